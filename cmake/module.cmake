@@ -1,0 +1,10 @@
+# Makes the current folder of userspace/ a static library. The arguments are what it may use.
+function(add_module)
+  get_filename_component(name ${CMAKE_CURRENT_SOURCE_DIR} NAME)
+  file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+  list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
+  add_library(${name}_module STATIC ${sources})
+  add_library(module::${name} ALIAS ${name}_module)
+  target_include_directories(${name}_module PUBLIC ${PROJECT_SOURCE_DIR}/userspace ${PROJECT_SOURCE_DIR})
+  target_link_libraries(${name}_module PUBLIC ${ARGN})
+endfunction()

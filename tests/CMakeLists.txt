@@ -1,0 +1,13 @@
+find_package(GTest REQUIRED)
+
+# Each folder of unit/ tests the module of its name.
+file(GLOB folders CONFIGURE_DEPENDS unit/*)
+foreach(folder ${folders})
+  get_filename_component(name ${folder} NAME)
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  add_executable(${name}_test ${sources})
+  target_compile_options(${name}_test PRIVATE -O0)  # Builds three times as fast; the modules stay optimised.
+  target_compile_definitions(${name}_test PRIVATE TESTS_DIR="${CMAKE_CURRENT_SOURCE_DIR}")
+  target_link_libraries(${name}_test PRIVATE module::${name} GTest::gmock_main)
+  add_test(NAME ${name} COMMAND ${name}_test)
+endforeach()

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <CLI/App.hpp>
+#include <CLI/Config.hpp>
+#include <CLI/Formatter.hpp>
+#include <functional>
+
+namespace pybpfprof {
+
+constexpr int kExitRegression = 1;
+constexpr int kExitError = 2;
+
+// A subcommand's definition, and what to run once its options are parsed. That returns the exit status.
+struct Command {
+  CLI::App* definition;
+  std::function<int()> run;
+};
+
+// Each adds its subcommand to `app`, and has a file of its own.
+
+}  // namespace pybpfprof

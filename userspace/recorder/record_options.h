@@ -1,0 +1,37 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "profile/recording_info.h"
+
+namespace pybpfprof {
+
+// What to profile. Exactly one kind is set; cgroups and containers count as one.
+struct Target {
+  std::vector<std::string> command;
+  std::vector<int> pids;
+  bool subprocesses = false;
+  bool all_python = false;
+  std::vector<std::string> cgroups;
+  std::vector<std::string> containers;
+
+  bool is_wide() const { return command.empty() && pids.empty(); }
+};
+
+constexpr int kFocusedRate = 997;
+constexpr int kWideRate = 97;
+
+struct RecordOptions {
+  Target target;
+  Mode mode = Mode::cpu;
+  int rate = kFocusedRate;
+  bool native = false;
+  bool kernel = false;
+  bool tasks = false;
+  bool no_idle = false;
+  bool timeline = false;    // Fill Profile::timeline.
+  int command_output = -1;  // Where a launched command's standard output and error go; -1 leaves them ours.
+};
+
+}  // namespace pybpfprof
