@@ -1,0 +1,47 @@
+#pragma once
+
+#include <absl/container/flat_hash_map.h>
+
+#include <functional>
+#include <optional>
+#include <tuple>
+#include <vector>
+
+#include "profile/profile.h"
+
+namespace pybpfprof {
+
+// Turns the ids of one profile into those of another, and copies what is needed on first use.
+// A process or thread that the destination already has is not added again.
+class ProfileCopier {
+ public:
+  // Gets a frame of the source. Returns the frame to copy in its place, still in the source's ids, or none to drop it.
+  using FrameRule = std::function<std::optional<Frame>(const Frame&)>;
+
+  ProfileCopier(const Profile& from, Profile& to, FrameRule rule = {});
+
+  SampleKey copy(const SampleKey& key) { return {copy(key.stack), copy(key.thread), key.state}; }
+  StackId copy(StackId id);
+  ThreadId copy(ThreadId id);
+
+ private:
+  using ProcessKey = std::tuple<int, int64_t, StringId, StringId>;
+  using ThreadKey = std::tuple<ProcessId, int, StringId>;
+  static ProcessKey key_of(const Process& process);
+
+  StringId copy(StringId id) { return to_.intern(from_[id]); }
+  std::optional<FrameId> copy(FrameId id);
+  ProcessId copy(ProcessId id);
+
+  const Profile& from_;
+  Profile& to_;
+  FrameRule rule_;
+  absl::flat_hash_map<FrameId, std::optional<FrameId>> frames_;
+  std::vector<StackId> stacks_;
+  std::vector<StackId> uncopied_;  // Scratch space.
+  std::vector<std::optional<ThreadId>> threads_;
+  absl::flat_hash_map<ProcessKey, ProcessId> known_processes_;
+  absl::flat_hash_map<ThreadKey, ThreadId> known_threads_;
+};
+
+}  // namespace pybpfprof
