@@ -10,28 +10,33 @@ CACHE = Path(os.environ.get("PYBPFPROF_CACHE", Path.home() / ".cache" / "pybpfpr
 PYENV = Path(os.environ.get("PYENV_ROOT", Path.home() / ".pyenv"))
 
 
-def candidates(version: str) -> list[Path]:
-    program = f"bin/python{version}"
-    return [*sorted(PYENV.glob(f"versions/{version.rstrip('t')}.*/{program}")), *CACHE.glob(f"pythons/{version}/{program}")]
+def installed(version: str) -> Path | None:
+    """pyenv's build where there is one, and conda-forge's otherwise. `version` is such as 3.13, 3.13t or 3.13.2t."""
+    number = version.removesuffix("t")
+    flavour = version.removeprefix(number)
+    program = f"bin/python{'.'.join(number.split('.')[:2])}{flavour}"
+    patterns = [(PYENV, f"versions/{version}"), (PYENV, f"versions/{number}.*[0-9]{flavour}"), (CACHE, f"pythons/{version}")]
+    return next((path for root, folder in patterns for path in sorted(root.glob(f"{folder}/{program}"))), None)
 
 
 def find_python(version: str) -> Path:
-    """pyenv's build of this version where there is one, and conda-forge's otherwise."""
-    found = candidates(version)
-    if not found:
-        raise FileNotFoundError(f"Python {version} is not installed. Run tools/test, which installs it.")
-    return found[0]
+    if python := installed(version):
+        return python
+    raise FileNotFoundError(f"Python {version} is not installed. Run tools/test, which installs it.")
 
 
-def install_from_conda(version: str) -> None:
-    number = version.rstrip("t")
-    has_flavours = tuple(map(int, number.split("."))) >= (3, 13)
-    build = f"=*_cp{version.replace('.', '')}" if has_flavours else ""
-    prefix = CACHE / "pythons" / version
-    command = ["micromamba", "create", "--quiet", "--yes", "--prefix", str(prefix), "--channel", "conda-forge"]
-    subprocess.run([*command, f"python={number}.*{build}"], check=True)
+def find_release(version: str) -> Path:
+    """Like find_python, but installs what is missing."""
+    if not installed(version):
+        number = version.removesuffix("t")
+        major, minor = map(int, number.split(".")[:2])
+        build = f"=*_cp{major}{minor}{version.removeprefix(number)}" if (major, minor) >= (3, 13) else ""
+        prefix = CACHE / "pythons" / version
+        command = ["micromamba", "create", "--quiet", "--yes", "--prefix", str(prefix), "--channel", "conda-forge"]
+        subprocess.run([*command, f"python={number}.*{build}"], check=True)
+    return find_python(version)
 
 
 if __name__ == "__main__":
-    for missing in [version for version in VERSIONS if not candidates(version)]:
-        install_from_conda(missing)
+    for supported in VERSIONS:
+        find_release(supported)
