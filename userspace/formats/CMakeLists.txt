@@ -1,0 +1,1 @@
+add_module(module::analysis module::os ZLIB::ZLIB)

@@ -1,0 +1,54 @@
+#include "formats/output.h"
+
+#include <fmt/core.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <ctime>
+#include <ostream>
+
+#include "formats/folded.h"
+#include "formats/gzip.h"
+#include "formats/pprof.h"
+#include "formats/text_report.h"
+
+namespace pybpfprof {
+
+std::vector<Output> new_outputs(const std::vector<Format>& formats) {
+  const std::time_t now = std::time(nullptr);
+  std::tm local{};
+  std::array<char, 64> moment{};
+  std::strftime(moment.data(), moment.size(), "pybpfprof-%Y%m%d-%H%M%S", localtime_r(&now, &local));
+  // Files appear only when a recording ends, so the pid is what keeps two of the same second apart.
+  std::string stem = fmt::format("{}-{}", moment.data(), getpid());
+  const auto path = [&](Format format) { return stem + std::string(ending_of(format)); };
+  const auto exists = [&](Format format) {
+    struct stat status {};
+    return lstat(path(format).c_str(), &status) == 0;
+  };
+  while (std::ranges::any_of(formats, exists)) stem += "-new";
+  std::vector<Output> outputs;
+  outputs.reserve(formats.size());
+  for (const Format format : formats) outputs.emplace_back(path(format), format);
+  return outputs;
+}
+
+void write_output(const Profile& profile, const Output& output, const ViewOptions& view) {
+  output.file.commit([&](std::ostream& out) { write_format(out, profile, output.format, view); });
+}
+
+void write_format(std::ostream& out, const Profile& profile, Format format, const ViewOptions& view) {
+  switch (format) {
+    case Format::pprof:
+      out << gzip(encode_pprof(profile));
+      return;
+    case Format::folded:
+      return write_folded(out, profile, view);
+    case Format::tree:
+      return write_tree(out, profile, view);
+    default:
+      return write_table(out, profile, view);
+  }
+}
+
+}  // namespace pybpfprof

@@ -1,0 +1,161 @@
+#include "formats/text_report.h"
+
+#include <absl/container/flat_hash_set.h>
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <ostream>
+
+#include "analysis/function_table.h"
+#include "base/text.h"
+
+namespace pybpfprof {
+namespace {
+
+std::string name_and_place(const Profile& profile, std::string_view name, const Frame& frame) {
+  const std::string place = frame_place(profile, frame);
+  const std::string_view kernel = frame.kind == FrameKind::kernel ? "_[k]" : "";
+  return printable(place.empty() ? fmt::format("{}{}", name, kernel) : fmt::format("{} ({})", name, short_path(place)));
+}
+
+std::string share_columns(int64_t periods, int64_t total, const RecordingInfo& info) {
+  return fmt::format("{:>9} {:5.1f}%", format_weight(periods, info), percent(periods, total));
+}
+
+std::string column_heads(std::string_view first, std::string_view second) {
+  return fmt::format("{:>16} {:>16}  Function\n", first, second);
+}
+
+std::string rows_text(const Profile& profile, std::span<const FunctionRow> rows, int64_t total) {
+  std::string text;
+  for (const FunctionRow& row : rows) {
+    text += fmt::format("{} {}  {}\n", share_columns(row.self, total, profile.info),
+                        share_columns(row.total, total, profile.info),
+                        name_and_place(profile, frame_name(profile, row.frame), row.frame));
+  }
+  return text;
+}
+
+// "sleep 60.0%, cpu 40.0%", where there is more than one state.
+std::string state_shares(const Profile& profile) {
+  std::vector<std::pair<int64_t, State>> states(kStateCount);
+  int64_t total = 0;
+  for (const Sample& sample : profile.samples()) {
+    auto& [periods, state] = states[static_cast<size_t>(sample.key.state)];
+    state = sample.key.state;
+    periods += weight_of(sample, Measure::threads);
+    total += weight_of(sample, Measure::threads);
+  }
+  std::erase_if(states, [](const auto& entry) { return entry.first == 0 || entry.second == State::unknown; });
+  std::ranges::sort(states, std::greater{});
+  std::string text;
+  for (const auto& [periods, state] : states) {
+    if (periods == total && !is_waiting(state)) break;
+    text += fmt::format("{}{} {:.1f}%", text.empty() ? "" : ", ", name_of(state), percent(periods, total));
+  }
+  return text;
+}
+
+void write_head(std::ostream& out, const Profile& profile) {
+  if (const std::string recording = describe_recording(profile); !recording.empty()) out << recording << '\n';
+  for (const std::string& line : describe_gaps(profile.info)) out << line << '\n';
+}
+
+// Returns the total.
+int64_t write_total(std::ostream& out, const Profile& profile, Measure measure) {
+  const int64_t total = total_of(profile, measure);
+  const std::string states = measure == Measure::threads ? state_shares(profile) : "";
+  if (measure == Measure::tasks) out << '\n';
+  out << fmt::format("Total {}: {}{}\n", describe(measure, profile.info), format_weight(total, profile.info),
+                     states.empty() ? "" : " (" + states + ")");
+  return total;
+}
+
+}  // namespace
+
+std::string top_functions_text(const Profile& profile, size_t rows, Measure measure) {
+  FunctionTable table = function_table(profile, measure);
+  if (table.rows.empty()) return "";
+  const auto idle = std::ranges::find(table.rows, 0, &FunctionRow::self);
+  const size_t leaders = std::min<size_t>(rows, idle - table.rows.begin());
+  std::string text =
+      column_heads("Self", "Total") + rows_text(profile, std::span(table.rows).first(leaders), table.total);
+
+  // Frameworks and start-up code are on every stack. The user's own callers are what tells something.
+  table.rows.erase(table.rows.begin(), table.rows.begin() + leaders);
+  std::erase_if(table.rows, [&](const FunctionRow& row) {
+    return category_of(profile, row.frame) != Category::own || percent(row.total, table.total) < 5;
+  });
+  sort_by_total(table);
+  table.rows.resize(std::min(table.rows.size(), rows / 2));
+  return text + rows_text(profile, table.rows, table.total);
+}
+
+std::string describe_recording(const Profile& profile) {
+  const RecordingInfo& info = profile.info;
+  std::string text = printable(info.target);
+  const auto add = [&](const std::string& part) { text += (text.empty() ? "" : ", ") + part; };
+  if (info.period != Duration{}) {
+    add(fmt::format("{} mode", name_of(info.mode)));
+    // Files of other tools can have a period of 1 ns, which says nothing about their rate.
+    if (info.period >= std::chrono::microseconds(10)) text += fmt::format(" at {:.0f} Hz", 1 / to_seconds(info.period));
+    if (info.duration != Duration{}) text += " for " + format_duration(info.duration);
+  }
+  absl::flat_hash_set<ProcessId> processes;
+  for (const Sample& sample : profile.samples()) processes.insert(profile[sample.key.thread].process);
+  if (processes.size() > 1) add(fmt::format("{} processes", processes.size()));
+  return text;
+}
+
+std::vector<std::string> describe_gaps(const RecordingInfo& info) {
+  constexpr size_t kMostSkipped = 10;
+  std::vector<std::string> lines;
+  for (const auto& [word, counts] : {std::pair("Lost", &info.lost), std::pair("Incomplete", &info.degraded)}) {
+    for (const auto& [reason, count] : *counts) {
+      if (count == 0) continue;
+      lines.push_back(fmt::format("{}: {} of {} samples ({})", word, count, info.samples_taken, reason));
+    }
+  }
+  for (const SkippedProcess& process : std::span(info.skipped).first(std::min(info.skipped.size(), kMostSkipped))) {
+    lines.push_back(fmt::format("Skipped: pid {} {} ({})", process.pid, process.name, process.reason));
+  }
+  if (info.skipped.size() > kMostSkipped) {
+    lines.push_back(fmt::format("Skipped: {} more processes", info.skipped.size() - kMostSkipped));
+  }
+  for (const std::string& note : info.notes) lines.push_back("Note: " + note);
+  for (std::string& line : lines) line = printable(line);
+  return lines;
+}
+
+void write_table(std::ostream& out, const Profile& profile, const ViewOptions& view) {
+  write_head(out, profile);
+  for (const Measure measure : view.measures(profile)) {
+    if (write_total(out, profile, measure) == 0) continue;
+    FunctionTable table = function_table(profile, measure, view.granularity.value_or(Granularity::function));
+    if (view.by_total) sort_by_total(table);
+    const size_t shown = view.rows == 0 ? table.rows.size() : std::min(view.rows, table.rows.size());
+    out << '\n' << column_heads("Self", "Total") << rows_text(profile, std::span(table.rows).first(shown), table.total);
+    if (shown < table.rows.size())
+      out << fmt::format("{:35}and {} more; --limit 0 shows all\n", "", table.rows.size() - shown);
+  }
+}
+
+void write_tree(std::ostream& out, const Profile& profile, const ViewOptions& view) {
+  write_head(out, profile);
+  for (const Measure measure : view.measures(profile)) {
+    const int64_t total = write_total(out, profile, measure);
+    if (total == 0) continue;
+    const CallPaths paths(profile, view.path_options(profile, measure));
+    const int64_t smallest = std::llround(std::ceil(total * view.min_percent / 100));
+    out << '\n' << column_heads("Total", "Self");
+    for (const CallNode& node : call_tree(paths, measure, smallest, SiblingOrder::heaviest_first)) {
+      const PathFrame& frame = paths.frames()[node.frame];
+      out << fmt::format("{} {}  {:{}}{}\n", share_columns(node.total, total, profile.info),
+                         share_columns(node.self, total, profile.info), "", node.depth,
+                         name_and_place(profile, frame.name, frame.frame));
+    }
+  }
+}
+
+}  // namespace pybpfprof
