@@ -11,3 +11,5 @@ foreach(folder ${folders})
   target_link_libraries(${name}_test PRIVATE module::${name} GTest::gmock_main)
   add_test(NAME ${name} COMMAND ${name}_test)
 endforeach()
+
+add_subdirectory(targets/native)

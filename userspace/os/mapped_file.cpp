@@ -52,12 +52,14 @@ UniqueFd open_own_root() { return UniqueFd(open("/", kLocateOnly)); }
 
 UniqueFd open_file_in(const UniqueFd& root, const std::string& path) { return open_if_regular(locate_in(root, path)); }
 
-UniqueFd open_mapped_file(int pid, const Mapping& mapping) {
+UniqueFd open_mapped_file(int pid, const Mapping& mapping) { return open_mapped_file(pid, mapping, open_root_of(pid)); }
+
+UniqueFd open_mapped_file(int pid, const Mapping& mapping, const UniqueFd& root) {
   if (mapping.inode == 0) return {};
   const std::string link = fmt::format("/proc/{}/map_files/{:x}-{:x}", pid, mapping.start, mapping.end);
   UniqueFd located(open(link.c_str(), kLocateOnly));
   // The link needs CAP_SYS_ADMIN or CAP_CHECKPOINT_RESTORE, and goes when the range is split or unmapped.
-  if (!is_behind(located, mapping)) located = locate_in(open_root_of(pid), mapping.path);
+  if (!is_behind(located, mapping)) located = locate_in(root, mapping.path);
   if (!is_behind(located, mapping)) located = locate_in(open_own_root(), mapping.path);
   return is_behind(located, mapping) ? open_if_regular(located) : UniqueFd();
 }

@@ -12,6 +12,9 @@ namespace pybpfprof {
 // `pid` may be any thread of the process. `Mapping::device` is as makedev() gives it.
 UniqueFd open_mapped_file(int pid, const Mapping& mapping);
 
+// The same, for a caller that has kept the process's root. That finds a container's files after the process has ended.
+UniqueFd open_mapped_file(int pid, const Mapping& mapping, const UniqueFd& root);
+
 // The folder that is "/" to a process. It stays usable after the process has ended.
 UniqueFd open_root_of(int pid);
 UniqueFd open_own_root();
