@@ -1,0 +1,228 @@
+#include "native/unwinder.h"
+
+#include <gmock/gmock.h>
+#include <sys/mman.h>
+#include <sys/ptrace.h>
+#include <sys/uio.h>
+#include <sys/user.h>
+#include <sys/wait.h>
+
+#include <filesystem>
+#include <random>
+#include <set>
+#include <thread>
+
+#include "own_process.h"
+#include "tests/unit/elf/libraries.h"
+
+namespace pybpfprof {
+namespace {
+
+using testing::Contains;
+using testing::ElementsAre;
+using testing::IsSupersetOf;
+
+class Unwinder : public testing::Test {
+ protected:
+  UnwindEnd unwind_now(const CapturedStack& stack) {
+    code_ = own_code(binaries_);
+    return unwind(stack, code_, frames_);
+  }
+
+  // Outermost first. "?" stands for a frame with no name.
+  std::vector<std::string> names_in(std::string_view library) const {
+    std::vector<std::string> names;
+    for (const NativeFrame& frame : frames_) {
+      if (!frame.region || frame.region->mapping.path.find(library) == std::string::npos) continue;
+      names.insert(names.begin(), frame.site && !frame.function()->name.empty() ? frame.function()->name : "?");
+    }
+    return names;
+  }
+
+  Binaries binaries_;
+  AddressSpace code_{getpid(), binaries_};
+  std::vector<NativeFrame> frames_;
+};
+
+class EachKindOfUnwindInformation : public Unwinder, public testing::WithParamInterface<const char*> {};
+INSTANTIATE_TEST_SUITE_P(Unwinder, EachKindOfUnwindInformation,
+                         testing::Values("calls_plain", "calls_debug_frame", "calls_frame_pointers"));
+
+TEST_P(EachKindOfUnwindInformation, ReachesTheRoot) {
+  const LoadedLibrary library(library_path(GetParam()));
+  EXPECT_EQ(unwind_now(library.capture_under("outer")), UnwindEnd::root);
+  EXPECT_THAT(names_in("calls_"), ElementsAre("outer", "middle", "inner"));
+  EXPECT_THAT(names_in("native_test"), IsSupersetOf({"_start", "main", "testing::Test::Run", "pybpfprof::capture"}));
+  const bool has_rules = GetParam() != std::string("calls_frame_pointers");
+  EXPECT_EQ(frames_[1].site->rule != nullptr, has_rules);
+}
+
+TEST_F(Unwinder, ReachesTheRootOfAThread) {
+  std::thread(capture).join();
+  EXPECT_EQ(unwind_now(last_capture.stack), UnwindEnd::root);
+  EXPECT_THAT(frames_.back().region->mapping.path, testing::HasSubstr("libc.so"));
+}
+
+TEST_F(Unwinder, GivesEachFrameItsPartOfTheStack) {
+  const int local = 0;
+  capture();
+  unwind_now(last_capture.stack);
+  const auto address = reinterpret_cast<uint64_t>(&local);
+  EXPECT_LE(frames_[1].stack_start, address);
+  EXPECT_GT(frames_[1].stack_end, address);
+  EXPECT_EQ(frames_[0].stack_end, frames_[1].stack_start);
+}
+
+TEST_F(Unwinder, CrossesASignalFrame) {
+  const LoadedLibrary library(library_path("calls_plain"));
+  EXPECT_EQ(unwind_now(library.capture_under("through_signal")), UnwindEnd::root);
+  EXPECT_THAT(names_in("calls_"), ElementsAre("through_signal", "handler", "call_pending"));
+}
+
+TEST_F(Unwinder, CrossesAssemblyThatHasNoUnwindInformation) {
+  const LoadedLibrary library(library_path("calls_plain"));
+  EXPECT_EQ(unwind_now(library.capture_under("through_plain_assembly")), UnwindEnd::root);
+  EXPECT_THAT(names_in("calls_"),
+              ElementsAre("through_plain_assembly", "call_assembly", "assembly_plain", "call_pending"));
+  EXPECT_EQ(unwind_now(library.capture_under("through_aligned_assembly")), UnwindEnd::root);
+  EXPECT_THAT(names_in("calls_"),
+              ElementsAre("through_aligned_assembly", "call_assembly", "assembly_aligned", "call_pending"));
+}
+
+TEST_F(Unwinder, CrossesGeneratedCodeByItsFramePointer) {
+#if defined(__x86_64__)
+  const uint8_t instructions[] = {0x55, 0x48, 0x89, 0xe5, 0xff, 0xd7, 0x5d, 0xc3};
+#elif defined(__aarch64__)
+  const uint32_t instructions[] = {0xa9bf7bfd, 0x910003fd, 0xd63f0000, 0xa8c17bfd, 0xd65f03c0};
+#endif
+  auto* page =
+      static_cast<char*>(mmap(nullptr, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANON, -1, 0));
+  memcpy(page, instructions, sizeof instructions);
+  __builtin___clear_cache(page, page + sizeof instructions);
+  reinterpret_cast<LoadedLibrary::Chain>(page)(capture);
+  EXPECT_EQ(unwind_now(last_capture.stack), UnwindEnd::root);
+  EXPECT_EQ(frames_[1].region->mapping.inode, 0);
+  EXPECT_THAT(frames_[2].function()->name, testing::EndsWith("::TestBody"));
+  munmap(page, 4096);
+}
+
+TEST_F(Unwinder, NeverGivesCodeItsNeighboursName) {
+  const LoadedLibrary library(library_path("calls_stripped"));
+  EXPECT_EQ(unwind_now(library.capture_under("outer")), UnwindEnd::root);
+  EXPECT_THAT(names_in("calls_"), ElementsAre("outer", "?", "?"));
+  const auto unstripped = elf_of_bytes(library_bytes("calls_plain"));
+  const auto distance = unstripped->local_symbol("middle")->address - unstripped->local_symbol("inner")->address;
+  EXPECT_EQ(frames_[2].function()->address - frames_[1].function()->address, distance);
+}
+
+TEST_F(Unwinder, TellsRunningOutOfBytesFromFailing) {
+  const LoadedLibrary library(library_path("calls_plain"));
+  CapturedStack stack = library.capture_under("outer");
+  unwind_now(stack);
+  stack.bytes = stack.bytes.first(frames_[1].stack_end - stack.address);
+  EXPECT_EQ(unwind_now(stack), UnwindEnd::failure);
+  stack.reached_limit = true;
+  EXPECT_EQ(unwind_now(stack), UnwindEnd::limit);
+  EXPECT_THAT(names_in("calls_"), ElementsAre("middle", "inner"));
+}
+
+TEST_F(Unwinder, EndsOnGarbage) {
+  const LoadedLibrary library(library_path("calls_plain"));
+  CapturedStack stack = library.capture_under("through_signal");
+  unwind_now(stack);
+  const std::vector<NativeFrame> true_frames = frames_;
+  std::mt19937_64 random(1);
+  std::vector<uint64_t> words(512);
+  stack.bytes = std::as_bytes(std::span(words));
+  // Words that look right are the ones that could lead the unwinder in circles.
+  const auto plausible_word = [&] {
+    return random() % 2 ? true_frames[random() % true_frames.size()].address + 1 : stack.address + random() % 512 * 8;
+  };
+  int failures = 0;
+  for (int round = 0; round < 1000; ++round) {
+    std::ranges::generate(words, plausible_word);
+    std::ranges::generate(stack.registers, plausible_word);
+    failures += unwind(stack, code_, frames_) == UnwindEnd::failure;
+    ASSERT_LE(frames_.size(), kMostNativeFrames);
+  }
+  EXPECT_GT(failures, 500);
+}
+
+TEST_F(Unwinder, UsesTheLibraryThatIsNowAtAnAddress) {
+  for (const auto& [build, expected] : {std::pair{"calls_plain", "inner"}, {"calls_stripped", "?"}}) {
+    const LoadedLibrary library(library_path(build));
+    for (const Mapping& mapping : own_mappings()) code_.add(mapping);
+    EXPECT_EQ(unwind(library.capture_under("outer"), code_, frames_), UnwindEnd::root);
+    EXPECT_EQ(names_in(build).back(), expected);
+  }
+}
+
+TEST_F(Unwinder, ReadsADeletedLibrary) {
+  const std::string path = testing::TempDir() + "calls_deleted" + std::to_string(getpid());
+  std::filesystem::copy_file(library_path("calls_plain"), path);
+  const LoadedLibrary library(path);
+  std::filesystem::remove(path);
+  EXPECT_EQ(unwind_now(library.capture_under("outer")), UnwindEnd::root);
+  EXPECT_THAT(names_in("calls_"), ElementsAre("outer", "middle", "inner"));
+}
+
+Registers registers_of_stopped(pid_t child) {
+  user_regs_struct r;
+  iovec room{&r, sizeof r};
+  ptrace(PTRACE_GETREGSET, child, NT_PRSTATUS, &room);
+#if defined(__x86_64__)
+  return {r.rax, r.rdx, r.rcx, r.rbx, r.rsi, r.rdi, r.rbp, r.rsp, r.r8,
+          r.r9,  r.r10, r.r11, r.r12, r.r13, r.r14, r.r15, r.rip};
+#elif defined(__aarch64__)
+  Registers registers;
+  memcpy(registers.data(), &r, sizeof registers);
+  return registers;
+#endif
+}
+
+// A timer can interrupt any instruction, so a child is stopped after each one.
+TEST_F(Unwinder, IsRightAtEveryInstruction) {
+  const LoadedLibrary library(library_path("calls_plain"));
+  const auto work = library["varied_work"];
+  const uint64_t top = own_stack_top();
+  const pid_t child = fork();
+  if (child == 0) {
+    ptrace(PTRACE_TRACEME, 0, nullptr, nullptr);
+    raise(SIGSTOP);
+    work([] { _exit(0); });
+  }
+  code_ = own_code(binaries_);
+  std::set<std::string> innermost;
+  bool has_entered = false;
+  for (int status; waitpid(child, &status, 0) == child && WIFSTOPPED(status);
+       ptrace(PTRACE_SINGLESTEP, child, nullptr, nullptr)) {
+    const Registers registers = registers_of_stopped(child);
+    has_entered |= registers[kProgramCounter] == reinterpret_cast<uint64_t>(work);
+    if (!has_entered || HasFailure()) continue;
+    const uint64_t bottom = registers[kStackPointer] - 128;
+    std::vector<std::byte> bytes(top - bottom);
+    const iovec to{bytes.data(), bytes.size()}, from{reinterpret_cast<void*>(bottom), bytes.size()};
+    process_vm_readv(child, &to, 1, &from, 1, 0);
+    EXPECT_EQ(unwind({registers, bottom, bytes}, code_, frames_), UnwindEnd::root) << names_in("").back();
+    EXPECT_THAT(names_in("calls_"), Contains("varied_work")) << names_in("").back();
+    innermost.insert(names_in("").back());
+    innermost.insert(std::filesystem::path(frames_[0].region->mapping.path).filename());
+  }
+  EXPECT_THAT(innermost, IsSupersetOf({"[plt]", "[vdso]", "compare", "middle"}));
+  EXPECT_THAT(innermost, Contains(testing::StartsWith("ld-linux")));
+}
+
+TEST_F(Unwinder, ANewMappingCutsAnOldOne) {
+  code_.add({.start = 0x1000, .end = 0x5000, .file_offset = 0x100000, .path = "old"});
+  code_.add({.start = 0x2000, .end = 0x3000, .path = "new"});
+  EXPECT_EQ(code_.region_at(0xfff), nullptr);
+  EXPECT_EQ(code_.region_at(0x1fff)->mapping.path, "old");
+  EXPECT_EQ(code_.region_at(0x2000)->mapping.path, "new");
+  EXPECT_EQ(0x3000 - code_.region_at(0x3000)->load_bias, 0x102000);
+  code_.add({.start = 0x1000, .end = 0x6000, .path = "last"});
+  for (const uint64_t address : {0x1000, 0x2000, 0x5fff}) EXPECT_EQ(code_.region_at(address)->mapping.path, "last");
+  EXPECT_EQ(code_.region_at(0x6000), nullptr);
+}
+
+}  // namespace
+}  // namespace pybpfprof

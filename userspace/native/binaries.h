@@ -1,0 +1,40 @@
+#pragma once
+
+#include <sys/stat.h>
+
+#include <map>
+#include <memory>
+
+#include "base/mapping.h"
+#include "native/binary.h"
+
+namespace pybpfprof {
+
+// The binaries that samples have been seen in, each once. It must outlive them.
+class Binaries {
+ public:
+  // Null if the mapping has no ELF file of this architecture behind it, or the file is out of reach.
+  std::shared_ptr<Binary> open(int pid, const Mapping& mapping, const UniqueFd& root);
+
+  // One descriptor serves all the processes that have the same root.
+  std::shared_ptr<const UniqueFd> root_of(int pid);
+
+  // Closes the binaries that no process has used since the last call.
+  void close_unused();
+
+ private:
+  struct Entry {
+    std::shared_ptr<Binary> binary;
+    struct stat status;
+    bool is_recent = true;
+  };
+
+  std::shared_ptr<Binary> open_vdso();
+
+  DwarfReader reader_;
+  std::map<std::pair<uint64_t, uint64_t>, Entry> by_device_and_inode_;
+  std::shared_ptr<Binary> vdso_;
+  std::map<std::pair<uint64_t, uint64_t>, std::weak_ptr<const UniqueFd>> roots_by_mount_and_inode_;
+};
+
+}  // namespace pybpfprof

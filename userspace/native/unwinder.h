@@ -1,0 +1,31 @@
+#pragma once
+
+#include <vector>
+
+#include "native/address_space.h"
+#include "native/unwind_rule.h"
+
+namespace pybpfprof {
+
+struct NativeFrame {
+  const CodeRegion* region = nullptr;  // Null only for an innermost frame outside all known code.
+  CodeSite* site = nullptr;            // Null where the region has no binary.
+  uint64_t address = 0;                // In the process, inside the instruction that runs or calls.
+  uint64_t stack_start = 0;            // The frame's part of the stack. Empty if its caller was not found.
+  uint64_t stack_end = 0;
+
+  const NativeFunction* function() const { return site ? &region->binary->function_of(*site) : nullptr; }
+};
+
+enum class UnwindEnd {
+  root,
+  limit,    // The captured bytes ran out.
+  failure,  // No rule led to a caller.
+};
+
+constexpr size_t kMostNativeFrames = 4096;
+
+// Replaces `frames` with the stack's, innermost first. There is always at least one.
+UnwindEnd unwind(const CapturedStack& stack, AddressSpace& code, std::vector<NativeFrame>& frames);
+
+}  // namespace pybpfprof
