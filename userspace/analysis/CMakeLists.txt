@@ -1,1 +1,1 @@
-add_module(module::profile)
+add_module(module::profile Boost::headers)
