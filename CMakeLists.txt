@@ -13,10 +13,13 @@ add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
 
 option(BUILD_TESTING "Build the unit tests and the test targets" ON)
 
+include(cmake/static.cmake)
+include(cmake/preflight.cmake)
 include(cmake/dependencies.cmake)
 include(cmake/module.cmake)
 
 add_subdirectory(userspace)
+include(cmake/install.cmake)
 if(BUILD_TESTING)
   enable_testing()
   add_subdirectory(tests)

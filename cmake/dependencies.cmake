@@ -11,3 +11,12 @@ pkg_check_modules(libelf REQUIRED IMPORTED_TARGET libelf)
 pkg_check_modules(libdw REQUIRED IMPORTED_TARGET libdw)
 pkg_check_modules(liblzma REQUIRED IMPORTED_TARGET liblzma)
 find_library(LIBIBERTY iberty REQUIRED)
+pkg_check_modules(libevent REQUIRED IMPORTED_TARGET libevent_openssl>=2.1 libevent)
+pkg_check_modules(openssl REQUIRED IMPORTED_TARGET openssl>=3)
+
+if(PYBPFPROF_STATIC)
+  use_abseil_archives()
+  set(fmt_library fmt::fmt-header-only)  # Distributions have no archive of it.
+else()
+  set(fmt_library fmt::fmt)
+endif()

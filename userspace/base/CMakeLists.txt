@@ -1,1 +1,1 @@
-add_module(fmt::fmt absl::flat_hash_map absl::flat_hash_set Threads::Threads)
+add_module(${fmt_library} absl::flat_hash_map absl::flat_hash_set Threads::Threads)

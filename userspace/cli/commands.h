@@ -17,5 +17,6 @@ struct Command {
 };
 
 // Each adds its subcommand to `app`, and has a file of its own.
+Command add_generate_command(CLI::App& app);
 
 }  // namespace pybpfprof
