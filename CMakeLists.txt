@@ -18,6 +18,7 @@ include(cmake/preflight.cmake)
 include(cmake/dependencies.cmake)
 include(cmake/module.cmake)
 
+add_subdirectory(bpf)
 add_subdirectory(userspace)
 include(cmake/install.cmake)
 if(BUILD_TESTING)
