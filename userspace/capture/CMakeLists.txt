@@ -1,0 +1,1 @@
+add_module(module::events module::os PkgConfig::libbpf bpf_programs)
