@@ -14,6 +14,8 @@ constexpr uint16_t kMachine = EM_X86_64;
 constexpr uint16_t kMachine = EM_AARCH64;
 #endif
 
+constexpr uint16_t kMostSegments = 256;  // Each read of an address goes through them.
+constexpr uint32_t kLongestBuildId = 64;
 constexpr uint64_t kLargestNotes = 1 << 16;
 constexpr uint64_t kLargestSectionNames = 1 << 20;
 
@@ -26,6 +28,7 @@ std::string build_id_in(const std::vector<char>& notes, uint64_t alignment) {
     const uint64_t value = aligned(name + note.n_namesz);
     if (value + note.n_descsz > notes.size()) break;
     if (note.n_type == NT_GNU_BUILD_ID && note.n_namesz == 4 && memcmp(&notes[name], "GNU", 4) == 0) {
+      if (note.n_descsz > kLongestBuildId) break;
       std::string hex;
       for (uint64_t i = 0; i < note.n_descsz; ++i) hex += fmt::format("{:02x}", static_cast<uint8_t>(notes[value + i]));
       return hex;
@@ -57,7 +60,7 @@ bool ElfFile::read_at(uint64_t offset, void* destination, size_t size) const {
 
 const std::vector<Elf64_Phdr>& ElfFile::segments() const {
   if (!segments_) {
-    const bool usable = is_native() && header_.e_phentsize == sizeof(Elf64_Phdr);
+    const bool usable = is_native() && header_.e_phentsize == sizeof(Elf64_Phdr) && header_.e_phnum <= kMostSegments;
     segments_ = read_array<Elf64_Phdr>(header_.e_phoff, usable ? header_.e_phnum : 0);
   }
   return *segments_;

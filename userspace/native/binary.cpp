@@ -26,7 +26,8 @@ Binary::Binary(ElfFile file, const std::string& path, const UniqueFd& root, Dwar
       function_starts_(file_),
       eval_loop_name_(eval_loop_name_in(file_)),
       eval_loop_(file_.exported_symbol(eval_loop_name_)),
-      is_interpreter_(eval_loop_ || file_.section(".PyRuntime")) {}
+      is_interpreter_(eval_loop_ || file_.section(".PyRuntime")),
+      is_c_library_(file_.exported_symbol("__libc_start_main") || file_.exported_symbol("pthread_join")) {}
 
 CodeSite& Binary::add_site(uint64_t address) {
   CodeSite site{address, rule_from_dwarf(address)};

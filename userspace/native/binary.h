@@ -55,6 +55,7 @@ class Binary {
   const ElfFile& file() const { return file_; }
   const std::string& build_id() const { return build_id_; }
   bool is_interpreter() const { return is_interpreter_; }
+  bool is_c_library() const { return is_c_library_; }
 
  private:
   struct KnownRule {
@@ -83,6 +84,7 @@ class Binary {
   const char* eval_loop_name_;
   std::optional<ElfSymbol> eval_loop_;
   bool is_interpreter_;
+  bool is_c_library_;
 
   std::vector<SymbolTable> symbol_tables_;
   std::optional<std::vector<uint64_t>> eval_loop_jumps_;

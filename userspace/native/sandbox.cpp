@@ -5,6 +5,7 @@
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <poll.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
@@ -60,6 +61,17 @@ void limit_resources() {
   prctl(PR_SET_DUMPABLE, 0);
 }
 
+// Such as the BPF programs' variables, which a fork leaves writable.
+void unmap_shared_memory() {
+  std::ifstream maps("/proc/self/maps");
+  for (std::string line; std::getline(maps, line);) {
+    char* rest = nullptr;
+    const uint64_t start = strtoull(line.c_str(), &rest, 16);
+    const uint64_t end = strtoull(rest + 1, &rest, 16);
+    if (std::string_view(rest).substr(4, 1) == "s") munmap(reinterpret_cast<void*>(start), end - start);
+  }
+}
+
 // Opening is among what is refused: libdw would follow paths that a file names.
 bool restrict_system_calls() {
   const sock_filter refuse = BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM);
@@ -90,6 +102,7 @@ bool restrict_system_calls() {
   sigemptyset(&none);
   sigprocmask(SIG_SETMASK, &none, nullptr);
   limit_resources();
+  unmap_shared_memory();
   socket = dup2(socket, STDIN_FILENO);
   close_range(socket + 1, ~0U, 0);
   if (!restrict_system_calls()) _exit(1);
