@@ -146,6 +146,13 @@ void CpuTimers::collect(std::deque<Record>& records) {
   if (records.size() > before) std::ranges::stable_sort(records, {}, &Record::time);
 }
 
+// Reading a timer interrupts its CPU.
+void CpuTimers::wait_for_programs() {
+  for (const auto& timer : timers_) {
+    if (timer) timer->has_advanced();
+  }
+}
+
 void CpuTimers::follow_hotplug() {
   for (size_t cpu = 0; cpu < timers_.size(); ++cpu) {
     if (timers_[cpu] && timers_[cpu]->has_advanced()) continue;

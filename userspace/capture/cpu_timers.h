@@ -27,6 +27,9 @@ class CpuTimers {
   // Starts the timers of CPUs that have come online.
   void follow_hotplug();
 
+  // Returns once every program that was running, with interrupts off, has ended.
+  void wait_for_programs();
+
   // For how long the kernel has held timers back, summed over the CPUs.
   Duration throttled() const { return throttled_; }
 

@@ -37,6 +37,9 @@ class Recorder {
   // A launched command's exit status, 128+N for signal N. Empty if it still runs, or none was launched.
   std::optional<int> command_status() const;
 
+  // The pid of a launched command that still runs. It is never sent a signal, so it can outlive the recording.
+  std::optional<int> running_command() const;
+
  private:
   class Session;
   std::unique_ptr<Session> session_;

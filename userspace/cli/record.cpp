@@ -1,0 +1,117 @@
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "cli/commands.h"
+#include "cli/output_options.h"
+#include "cli/stats.h"
+#include "cli/summary.h"
+#include "cli/target_options.h"
+#include "recorder/recorder.h"
+
+namespace pybpfprof {
+namespace {
+
+constexpr auto kProgressInterval = std::chrono::seconds(1);
+constexpr auto kCheckpointInterval = std::chrono::seconds(9);  // So that SIGKILL loses at most 10.
+
+struct RecordArguments {
+  RecordOptions options;
+  OutputOptions output;
+  std::optional<Duration> duration;
+  std::string stats_path;
+};
+
+// Every other view can be made again from the stored form, so where there is one, it alone is kept current.
+void write_checkpoint(const Profile& profile, const std::vector<Output>& outputs, const ViewOptions& view) {
+  const auto is_stored = [](const Output& output) { return output.format == Format::pprof && !output.file.is_stream(); };
+  const bool has_stored = std::ranges::any_of(outputs, is_stored);
+  for (const Output& output : outputs) {
+    if (has_stored ? !is_stored(output) : output.file.is_stream()) continue;
+    try {
+      write_output(profile, output, view);
+    } catch (const Error& error) {
+      // The recording goes on: there may be room again by its end.
+      fmt::print(stderr, "pybpfprof: no checkpoint: {}\n", printable(error.what()));
+    }
+  }
+}
+
+void sample_until_done(Recorder& recorder, const RecordArguments& arguments, const std::vector<Output>& outputs) {
+  // A launched command has the terminal to itself.
+  const bool shows_progress = isatty(STDERR_FILENO) && arguments.options.target.command.empty();
+  const TimePoint start = Clock::now();
+  const TimePoint end = arguments.duration ? start + *arguments.duration : TimePoint::max();
+  TimePoint next_checkpoint = start + kCheckpointInterval;
+  while (true) {
+    if (shows_progress) fmt::print(stderr, "\r{}\033[K", progress_text(recorder.profile(), recorder.python_processes_seen()));
+    const TimePoint next = std::min({end, next_checkpoint, shows_progress ? Clock::now() + kProgressInterval : end});
+    if (recorder.run_until(next) != Recorder::Stop::deadline || next == end) break;
+    if (next == next_checkpoint) {
+      next_checkpoint = Clock::now() + kCheckpointInterval;
+      if (recorder.python_processes_seen() > 0) write_checkpoint(recorder.profile(), outputs, arguments.output.view);
+    }
+  }
+  if (shows_progress) fmt::print(stderr, "\r\033[K");
+}
+
+int run_record(RecordArguments& arguments) {
+  const TimePoint began = Clock::now();
+  RecordOptions& options = arguments.options;
+  check_target(options.target);
+  complete_sampling_options(options, options.target.is_wide() ? kWideRate : kFocusedRate);
+  const std::vector<Output> outputs = open_outputs(arguments.output, DefaultOutput::new_files);
+  const auto stats = arguments.stats_path.empty() ? std::nullopt : std::optional(OutputFile(arguments.stats_path));
+  options.timeline = needs_timeline(outputs);
+
+  Recorder recorder(options);
+  const Duration startup = Clock::now() - began;
+  sample_until_done(recorder, arguments, outputs);
+  Profile profile = recorder.finish();
+  const int status = recorder.command_status().value_or(0);
+  const auto write_stats = [&] {
+    if (stats) stats->commit(stats_json(profile, recorder.python_processes_seen(), startup));
+  };
+
+  if (recorder.python_processes_seen() == 0) {
+    write_stats();
+    if (status == 0) throw_no_python(options.target, profile.info);
+    fmt::print(stderr, "pybpfprof: the command failed with status {}, and no Python was profiled\n", status);
+    return status;
+  }
+  fmt::print(stderr, "{}", summary_text(profile));
+  write_outputs(profile, outputs, arguments.output.view);
+  write_stats();
+  for (const Output& output : outputs) {
+    if (!output.file.is_stream()) fmt::print(stderr, "Wrote {}\n", printable(output.path()));
+  }
+  if (const auto pid = recorder.running_command()) fmt::print(stderr, "The command still runs, as process {}.\n", *pid);
+  return status;
+}
+
+}  // namespace
+
+Command add_record_command(CLI::App& app) {
+  auto arguments = std::make_shared<RecordArguments>();
+  CLI::App& command = *app.add_subcommand("record", "Sample a target and write a profile (the default command)");
+  add_target_options(command, arguments->options.target);
+  add_sampling_options(command, arguments->options);
+  command
+      .add_option_function<std::string>(
+          "-d,--duration", [arguments](const std::string& text) { arguments->duration = parse_duration(text); },
+          "Such as 30, 1.5m or 500ms. Default: until the targets end, or Ctrl-C")
+      ->type_name("TIME");
+  add_output_options(command, arguments->output);
+  command.add_option("--stats", arguments->stats_path, "Write samples, losses, processes and own cost as JSON")
+      ->type_name("FILE");
+  command.footer(R"(Examples:
+  pybpfprof -- python app.py                     a command and all that it starts
+  pybpfprof -p 1234 -d 30 --mode wall            where a running process waits
+  pybpfprof --all-python -d 10 -o host.html      every Python on the machine)");
+  return {&command, [arguments] { return run_record(*arguments); }};
+}
+
+}  // namespace pybpfprof

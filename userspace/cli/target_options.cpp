@@ -1,0 +1,84 @@
+#include "cli/target_options.h"
+
+#include <fmt/core.h>
+
+#include "base/error.h"
+#include "cli/commands.h"
+#include "python/offset_table.h"
+
+namespace pybpfprof {
+
+constexpr int kHighestRate = 100'000;  // The kernel's timer is not set to less than 10 us.
+
+void add_target_options(CLI::App& command, Target& target) {
+  constexpr const char* kGroup = "Target";
+  command.add_option("command", target.command, "After --: run it, and follow all its descendants")->type_name("");
+  command.add_option("-p,--pid", target.pids, "These processes (repeatable)")
+      ->type_name("PID")
+      ->delimiter(',')
+      ->allow_extra_args(false)
+      ->group(kGroup);
+  command.add_flag("-s,--subprocesses", target.subprocesses, "With --pid: their descendants too")->group(kGroup);
+  command.add_flag("--all-python", target.all_python, "Every CPython process, now and later")->group(kGroup);
+  command.add_option("--cgroup", target.cgroups, "Every CPython process in this cgroup and below (repeatable)")
+      ->type_name("PATH")
+      ->allow_extra_args(false)
+      ->group(kGroup);
+}
+
+void add_sampling_options(CLI::App& command, RecordOptions& options) {
+  constexpr const char* kGroup = "Sampling";
+  options.rate = 0;
+  const auto set_rate = [&options](int rate) {
+    if (rate < 1 || rate > kHighestRate) {
+      throw Error(fmt::format("--rate {} is out of range", rate), fmt::format("Give 1 to {} samples a second.", kHighestRate));
+    }
+    options.rate = rate;
+  };
+  const auto set_mode = [&options](const std::string& name) {
+    const auto mode = mode_named(name);
+    if (!mode) throw Error(fmt::format("there is no mode '{}'", name), "Choose cpu, wall, off-cpu or gil.");
+    options.mode = *mode;
+  };
+  command
+      .add_option_function<int>("-r,--rate", set_rate,
+                                fmt::format("Samples a second: {} to record a command or pid, else {}", kFocusedRate, kWideRate))
+      ->type_name("HZ")
+      ->group(kGroup);
+  command.add_option_function<std::string>("--mode", set_mode, "Which time counts: cpu (default), wall, off-cpu or gil")
+      ->type_name("MODE")
+      ->group(kGroup);
+  command.add_flag("--no-idle", options.no_idle, "Leave out threads that are parked in a pool or an event loop")
+      ->group(kGroup);
+}
+
+void check_target(const Target& target) {
+  constexpr const char* kRemedy = "Give one of: -- COMMAND, --pid PID, --all-python, --cgroup PATH, --container ID.";
+  const int kinds = !target.command.empty() + !target.pids.empty() + target.all_python +
+                    (!target.cgroups.empty() || !target.containers.empty());
+  if (kinds == 0) throw Error("no target was given", kRemedy);
+  if (kinds > 1) {
+    const std::string stray = target.command.empty() ? "" : fmt::format(" ('{}' was taken for a command)", target.command[0]);
+    throw Error("more than one kind of target was given" + stray, kRemedy);
+  }
+}
+
+void complete_sampling_options(RecordOptions& options, int default_rate) {
+  if (options.rate == 0) options.rate = default_rate;
+  if (options.no_idle && !records_waits(options.mode)) {
+    throw Error("--no-idle leaves out waits, and this mode records none", "Add --mode wall or --mode off-cpu.");
+  }
+}
+
+void throw_no_python(const Target& target, const RecordingInfo& info) {
+  if (!info.skipped.empty()) {
+    const SkippedProcess& first = info.skipped.front();
+    throw Error(fmt::format("no process could be profiled; {} ({}): {}", first.pid, first.name, first.reason),
+                fmt::format("The supported versions of CPython are {}.", supported_pythons()));
+  }
+  throw Error(fmt::format("no Python process was found ({})", info.target),
+              target.command.empty() ? "Check the target, and that Python runs there during the recording."
+                                     : "Check that the command runs Python itself, and not through a service such as Docker.");
+}
+
+}  // namespace pybpfprof

@@ -1,0 +1,1 @@
+add_module(module::analysis module::events module::os module::python)
