@@ -24,8 +24,8 @@ struct {
 
 static __always_inline bool prepare_walker(struct walker* walker, struct task_struct* task, const struct target* target,
                                            __u32 scratch_index) {
-  *walker = (struct walker){bpf_map_lookup_elem(&scratches, &scratch_index), only_entry(&walker_memory),
-                            target->python, task};
+  *walker = (struct walker){bpf_map_lookup_elem(&scratches, &scratch_index), only_entry(&walker_memory), target->python,
+                            task};
   return walker->scratch && walker->memory;
 }
 

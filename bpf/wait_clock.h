@@ -115,7 +115,8 @@ static __always_inline void report_wait(struct wait_clock* clock, struct task_st
   event.queued_periods = whole_periods(&clock->carry, queued);
   if (clock->blame_factor) {
     const __u64 mark = gil_wait_mark(&clock->gil, now);
-    event.gil_blame = whole_periods(&clock->blame_carry, gil_wait_between(clock->blame_mark, mark) * clock->blame_factor);
+    event.gil_blame =
+        whole_periods(&clock->blame_carry, gil_wait_between(clock->blame_mark, mark) * clock->blame_factor);
     clock->blame_mark = mark;
   }
   const __u64 periods = event.blocked_periods + event.queued_periods;

@@ -15,7 +15,8 @@ static __always_inline __u64 copied_object_size(const struct walker* walker, boo
   const struct python_layout* layout = &walker->python->layout;
   if (!is_text || !layout->text_state) return layout->bytes_data + OBJECT_MEMBER(__u64, walker, object_size);
   const __u32 state = OBJECT_MEMBER(__u32, walker, text_state);
-  const __u64 data = (state >> (layout->text_ascii_shift & 31)) & 1 ? layout->text_ascii_data : layout->text_compact_data;
+  const __u64 data =
+      (state >> (layout->text_ascii_shift & 31)) & 1 ? layout->text_ascii_data : layout->text_compact_data;
   return data + OBJECT_MEMBER(__u64, walker, text_length) * ((state >> (layout->text_kind_shift & 31)) & 7);
 }
 
@@ -128,7 +129,8 @@ static __noinline enum code_result learn_code(struct walker* walker, struct know
   known->key = key;
   known->bytecode = address + layout->code_bytecode;
   if (tlbc_index) {
-    known->bytecode = read_word(walker, CODE_MEMBER(__u64, walker, code_tlbc) + layout->tlbc_entries + 8ULL * tlbc_index);
+    known->bytecode =
+        read_word(walker, CODE_MEMBER(__u64, walker, code_tlbc) + layout->tlbc_entries + 8ULL * tlbc_index);
   }
   return CODE_KNOWN;
 }

@@ -39,7 +39,8 @@ static long search_step(__u32 index, struct walker* walker) {
   const struct python_layout* layout = &walker->python->layout;
   const __u64 address = walk->next_thread;
   if (!address) {
-    const __u64 link = walk->interpreter ? walk->interpreter + layout->interpreter_next : walker->python->interpreter_list;
+    const __u64 link =
+        walk->interpreter ? walk->interpreter + layout->interpreter_next : walker->python->interpreter_list;
     walk->interpreter = read_word(walker, link);
     if (!walk->interpreter) return 1;
     walk->next_thread = read_word(walker, walk->interpreter + layout->interpreter_threads);
@@ -55,7 +56,8 @@ static long search_step(__u32 index, struct walker* walker) {
     return 1;
   }
   // Or each of a thousand threads would search half the list.
-  if (++walk->searched > SHORT_SEARCH) hint_for(walker, THREAD_MEMBER(__u64, walker, thread_id))->thread_state = address;
+  if (++walk->searched > SHORT_SEARCH)
+    hint_for(walker, THREAD_MEMBER(__u64, walker, thread_id))->thread_state = address;
   return 0;
 }
 

@@ -151,7 +151,15 @@ enum thread_state {
   STATE_COUNT,
 };
 
-enum event_kind { EVENT_PROCESS, EVENT_EXIT, EVENT_THREAD_EXIT, EVENT_NEW_CODE_PAGES, EVENT_CODE, EVENT_SAMPLE, EVENT_WAIT };
+enum event_kind {
+  EVENT_PROCESS,
+  EVENT_EXIT,
+  EVENT_THREAD_EXIT,
+  EVENT_NEW_CODE_PAGES,
+  EVENT_CODE,
+  EVENT_SAMPLE,
+  EVENT_WAIT
+};
 
 // Pids and tids are those of the profiler's namespace. Times are CLOCK_MONOTONIC, in nanoseconds.
 struct event_header {
@@ -167,10 +175,10 @@ enum process_origin { ORIGIN_FOUND, ORIGIN_FORK, ORIGIN_EXEC };
 struct process_event {
   struct event_header header;
   __u64 parent;  // The instance that forked, or that this exec replaces. 0 if that was no target.
-  __u32 pid;
-  __u8 origin;
-  __u8 inherited;  // It has a copy of its parent's `struct interpreter`.
   char name[NAME_SIZE];
+  __u32 pid;
+  __u16 origin;
+  __u16 inherited;  // It has a copy of its parent's `struct interpreter`.
 };
 
 struct exit_event {

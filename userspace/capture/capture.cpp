@@ -20,15 +20,8 @@ namespace {
 constexpr uint32_t kGilQueues = 8192;
 constexpr auto kLongestDrain = std::chrono::milliseconds(100);
 
-std::string libbpf_log;
-
-int keep_libbpf_warning(libbpf_print_level level, const char* format, va_list arguments) {
-  char* text = nullptr;
-  if (level != LIBBPF_WARN || vasprintf(&text, format, arguments) < 0) return 0;
-  libbpf_log += text;
-  if (getenv("PYBPFPROF_DEBUG")) std::fputs(text, stderr);
-  free(text);
-  return 0;
+int print_libbpf_warning(libbpf_print_level level, const char* format, va_list arguments) {
+  return level == LIBBPF_WARN ? std::vfprintf(stderr, format, arguments) : 0;
 }
 
 // Half a second of 50-frame samples from every CPU. User space is woken when a quarter is in use.
@@ -46,12 +39,11 @@ Capture::Capture(const settings& chosen, const std::vector<uint64_t>& wanted, Ha
       ring_(nullptr, ring_buffer__free),
       epoll_(epoll_create1(EPOLL_CLOEXEC)) {
   const auto check = [](bool succeeded) {
-    if (!succeeded) throw load_error(errno, libbpf_log);
+    if (!succeeded) throw load_error(errno);
   };
   const Duration period(chosen.period);
   check_kernel(period);
-  libbpf_log.clear();
-  libbpf_set_print(keep_libbpf_warning);
+  libbpf_set_print(std::getenv("PYBPFPROF_DEBUG") ? print_libbpf_warning : nullptr);
   const int cpu_count = libbpf_num_possible_cpus();
   programs_.reset(programs__open());
   check(cpu_count > 0 && programs_ && epoll_);

@@ -54,17 +54,18 @@ void check_kernel(Duration period) {
   }
 }
 
-Error load_error(int code, std::string_view log) {
+Error load_error(int code) {
   if (code == EPERM) return {"no privilege to load BPF programs", kPrivilegeRemedy};
-  // The verifier's reason is among its last lines.
-  constexpr size_t kLogShown = 600;
-  const std::string_view end = log.substr(log.size() - std::min(log.size(), kLogShown));
-  return os_error(fmt::format("the kernel refused the BPF programs ({})", end), kKernelRemedy, code);
+  return os_error(
+      "the kernel refused the BPF programs",
+      fmt::format("{} With PYBPFPROF_DEBUG=1 in the environment, the kernel's reasons are shown.", kKernelRemedy),
+      code);
 }
 
 Error timer_error(int code) {
   const bool forbidden = code == EACCES || code == EPERM;
-  return os_error("cannot start the sampling timer (perf_event_open)", forbidden ? kPrivilegeRemedy : kKernelRemedy, code);
+  return os_error("cannot start the sampling timer (perf_event_open)", forbidden ? kPrivilegeRemedy : kKernelRemedy,
+                  code);
 }
 
 }  // namespace pybpfprof

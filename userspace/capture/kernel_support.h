@@ -15,8 +15,7 @@ bool kernel_can_freeze(std::string_view release, std::string_view build);
 // Throws Error for what is known to fail, or to be unsafe, before anything is loaded.
 void check_kernel(Duration period);
 
-// `log` is the end of what libbpf printed.
-Error load_error(int code, std::string_view log);
+Error load_error(int code);
 Error timer_error(int code);
 
 }  // namespace pybpfprof

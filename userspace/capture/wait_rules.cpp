@@ -14,9 +14,9 @@ void fill_wait_rules(settings& target) {
   set(RULE_LOCK, {SYS_flock, SYS_fcntl, SYS_semop, SYS_semtimedop});
   set(RULE_NETWORK, {SYS_accept, SYS_accept4, SYS_connect, SYS_recvfrom, SYS_recvmsg, SYS_recvmmsg, SYS_sendto,
                      SYS_sendmsg, SYS_sendmmsg});
-  set(RULE_FILE, {SYS_openat,     SYS_close,     SYS_pread64,    SYS_pwrite64,   SYS_preadv,  SYS_pwritev,
-                  SYS_fsync,      SYS_fdatasync, SYS_sync,       SYS_syncfs,     SYS_msync,   SYS_ftruncate,
-                  SYS_fallocate,  SYS_statx,     SYS_newfstatat, SYS_getdents64, SYS_mkdirat, SYS_unlinkat,
+  set(RULE_FILE, {SYS_openat,     SYS_close,     SYS_pread64,    SYS_pwrite64,       SYS_preadv,  SYS_pwritev,
+                  SYS_fsync,      SYS_fdatasync, SYS_sync,       SYS_syncfs,         SYS_msync,   SYS_ftruncate,
+                  SYS_fallocate,  SYS_statx,     SYS_newfstatat, SYS_getdents64,     SYS_mkdirat, SYS_unlinkat,
                   SYS_readlinkat, SYS_renameat2, SYS_faccessat,  SYS_copy_file_range});
   set(RULE_CHILD, {SYS_wait4, SYS_waitid, SYS_clone, SYS_clone3});
   set(RULE_EPOLL, {SYS_epoll_pwait, SYS_epoll_pwait2, SYS_io_uring_enter});

@@ -27,7 +27,9 @@ struct RecordArguments {
 
 // Every other view can be made again from the stored form, so where there is one, it alone is kept current.
 void write_checkpoint(const Profile& profile, const std::vector<Output>& outputs, const ViewOptions& view) {
-  const auto is_stored = [](const Output& output) { return output.format == Format::pprof && !output.file.is_stream(); };
+  const auto is_stored = [](const Output& output) {
+    return output.format == Format::pprof && !output.file.is_stream();
+  };
   const bool has_stored = std::ranges::any_of(outputs, is_stored);
   for (const Output& output : outputs) {
     if (has_stored ? !is_stored(output) : output.file.is_stream()) continue;
@@ -47,7 +49,8 @@ void sample_until_done(Recorder& recorder, const RecordArguments& arguments, con
   const TimePoint end = arguments.duration ? start + *arguments.duration : TimePoint::max();
   TimePoint next_checkpoint = start + kCheckpointInterval;
   while (true) {
-    if (shows_progress) fmt::print(stderr, "\r{}\033[K", progress_text(recorder.profile(), recorder.python_processes_seen()));
+    if (shows_progress)
+      fmt::print(stderr, "\r{}\033[K", progress_text(recorder.profile(), recorder.python_processes_seen()));
     const TimePoint next = std::min({end, next_checkpoint, shows_progress ? Clock::now() + kProgressInterval : end});
     if (recorder.run_until(next) != Recorder::Stop::deadline || next == end) break;
     if (next == next_checkpoint) {

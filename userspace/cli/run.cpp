@@ -12,7 +12,12 @@
 namespace pybpfprof {
 namespace {
 
-std::vector<Command> add_commands(CLI::App& app) { return {add_generate_command(app)}; }
+std::vector<Command> add_commands(CLI::App& app) {
+  return {
+      add_record_command(app),
+      add_generate_command(app),
+  };
+}
 
 // `record` is the default, so options and `--` may come first.
 bool implies_record(const std::vector<std::string>& arguments) {

@@ -20,7 +20,8 @@ std::string stats_json(const Profile& profile, size_t python_processes, Duration
                          {"pod", profile[process.pod]}});
   }
   json skipped = json::array();
-  for (const auto& [pid, name, reason] : info.skipped) skipped.push_back({{"pid", pid}, {"name", name}, {"reason", reason}});
+  for (const auto& [pid, name, reason] : info.skipped)
+    skipped.push_back({{"pid", pid}, {"name", name}, {"reason", reason}});
 
   const OwnUsage own = own_usage();
   const json stats{

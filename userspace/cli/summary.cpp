@@ -78,8 +78,9 @@ std::string summary_text(const Profile& profile) {
 }
 
 std::string progress_text(const Profile& profile, size_t python_processes) {
-  return fmt::format("{:.0f} s: {} samples, {} lost, {} Python process{}. Ctrl-C stops.", to_seconds(profile.info.duration),
-                     profile.info.samples_taken, lost_in(profile.info), python_processes, python_processes == 1 ? "" : "es");
+  return fmt::format("{:.0f} s: {} samples, {} lost, {} Python process{}. Ctrl-C stops.",
+                     to_seconds(profile.info.duration), profile.info.samples_taken, lost_in(profile.info),
+                     python_processes, python_processes == 1 ? "" : "es");
 }
 
 }  // namespace pybpfprof

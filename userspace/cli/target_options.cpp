@@ -31,7 +31,8 @@ void add_sampling_options(CLI::App& command, RecordOptions& options) {
   options.rate = 0;
   const auto set_rate = [&options](int rate) {
     if (rate < 1 || rate > kHighestRate) {
-      throw Error(fmt::format("--rate {} is out of range", rate), fmt::format("Give 1 to {} samples a second.", kHighestRate));
+      throw Error(fmt::format("--rate {} is out of range", rate),
+                  fmt::format("Give 1 to {} samples a second.", kHighestRate));
     }
     options.rate = rate;
   };
@@ -41,11 +42,13 @@ void add_sampling_options(CLI::App& command, RecordOptions& options) {
     options.mode = *mode;
   };
   command
-      .add_option_function<int>("-r,--rate", set_rate,
-                                fmt::format("Samples a second: {} to record a command or pid, else {}", kFocusedRate, kWideRate))
+      .add_option_function<int>(
+          "-r,--rate", set_rate,
+          fmt::format("Samples a second: {} to record a command or pid, else {}", kFocusedRate, kWideRate))
       ->type_name("HZ")
       ->group(kGroup);
-  command.add_option_function<std::string>("--mode", set_mode, "Which time counts: cpu (default), wall, off-cpu or gil")
+  command
+      .add_option_function<std::string>("--mode", set_mode, "Which time counts: cpu (default), wall, off-cpu or gil")
       ->type_name("MODE")
       ->group(kGroup);
   command.add_flag("--no-idle", options.no_idle, "Leave out threads that are parked in a pool or an event loop")
@@ -58,7 +61,8 @@ void check_target(const Target& target) {
                     (!target.cgroups.empty() || !target.containers.empty());
   if (kinds == 0) throw Error("no target was given", kRemedy);
   if (kinds > 1) {
-    const std::string stray = target.command.empty() ? "" : fmt::format(" ('{}' was taken for a command)", target.command[0]);
+    const std::string stray =
+        target.command.empty() ? "" : fmt::format(" ('{}' was taken for a command)", target.command[0]);
     throw Error("more than one kind of target was given" + stray, kRemedy);
   }
 }
@@ -77,8 +81,9 @@ void throw_no_python(const Target& target, const RecordingInfo& info) {
                 fmt::format("The supported versions of CPython are {}.", supported_pythons()));
   }
   throw Error(fmt::format("no Python process was found ({})", info.target),
-              target.command.empty() ? "Check the target, and that Python runs there during the recording."
-                                     : "Check that the command runs Python itself, and not through a service such as Docker.");
+              target.command.empty()
+                  ? "Check the target, and that Python runs there during the recording."
+                  : "Check that the command runs Python itself, and not through a service such as Docker.");
 }
 
 }  // namespace pybpfprof

@@ -64,9 +64,9 @@ Cgroup find_cgroup(const std::string& path) {
       if (const auto cgroup = cgroup_at(with_mount_point ? path : mount.folder + "/" + path, mount)) return *cgroup;
     }
   }
-  throw Error(fmt::format("there is no cgroup {}", path),
-              fmt::format("Name a folder below {}. /proc/PID/cgroup shows which one a process is in.",
-                          mounts.front().folder));
+  throw Error(
+      fmt::format("there is no cgroup {}", path),
+      fmt::format("Name a folder below {}. /proc/PID/cgroup shows which one a process is in.", mounts.front().folder));
 }
 
 }  // namespace pybpfprof

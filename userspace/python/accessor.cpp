@@ -25,7 +25,8 @@ std::optional<uint64_t> variable_returned_by(const MemoryReader& file, uint64_t 
 std::optional<uint64_t> variable_returned_by(const MemoryReader& file, uint64_t function) {
   constexpr std::string_view kLoadRelativeIntoRax = "\x48\x8b\x05";
   const auto code = file.read_value<std::array<char, 12>>(function);
-  const size_t start = code ? std::string_view(code->data(), code->size()).find(kLoadRelativeIntoRax) : std::string_view::npos;
+  const size_t start =
+      code ? std::string_view(code->data(), code->size()).find(kLoadRelativeIntoRax) : std::string_view::npos;
   if (start == std::string_view::npos) return std::nullopt;
   const uint64_t operand = function + start + kLoadRelativeIntoRax.size();
   const auto distance = file.read_value<int32_t>(operand);

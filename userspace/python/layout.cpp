@@ -8,7 +8,9 @@ namespace {
 // Enough to hold a word at each of the offsets.
 uint32_t size_covering(std::initializer_list<uint32_t> offsets) { return std::max(offsets) + sizeof(uint64_t); }
 
-uint32_t mask_of(const OffsetTable& table, std::string_view bit) { return table.has(bit) ? 1U << (table[bit] % 32) : 0; }
+uint32_t mask_of(const OffsetTable& table, std::string_view bit) {
+  return table.has(bit) ? 1U << (table[bit] % 32) : 0;
+}
 
 void describe_threads(const OffsetTable& table, const PythonVersion& version, python_layout& out) {
   out.interpreter_next = table["PyInterpreterState.next"];
@@ -44,8 +46,8 @@ void describe_frames(const OffsetTable& table, python_layout& out) {
   out.frame_owner = table["_PyInterpreterFrame.owner"];
   out.frame_is_entry = table["_PyInterpreterFrame.is_entry"];
   out.frame_tlbc_index = table["_PyInterpreterFrame.tlbc_index"];
-  out.frame_size = size_covering(
-      {out.frame_previous, out.frame_code, out.frame_position, out.frame_owner, out.frame_is_entry, out.frame_tlbc_index});
+  out.frame_size = size_covering({out.frame_previous, out.frame_code, out.frame_position, out.frame_owner,
+                                  out.frame_is_entry, out.frame_tlbc_index});
   out.owner_thread = table["FRAME_OWNED_BY_THREAD"];
   out.owner_generator = table["FRAME_OWNED_BY_GENERATOR"];
   out.owner_last_python = table["FRAME_OWNED_BY_FRAME_OBJECT"];

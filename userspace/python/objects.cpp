@@ -61,7 +61,8 @@ std::optional<std::string> read_text(const MemoryReader& memory, const Layout& l
   return count < characters->count ? text + "..." : text;
 }
 
-std::optional<std::string> read_bytes(const MemoryReader& memory, const Layout& layout, uint64_t address, size_t limit) {
+std::optional<std::string> read_bytes(const MemoryReader& memory, const Layout& layout, uint64_t address,
+                                      size_t limit) {
   const auto size = memory.read_value<uint64_t>(address + layout.walker.object_size);
   if (!size || *size > limit) return std::nullopt;
   return read_block(memory, address + layout.walker.bytes_data, *size);

@@ -52,7 +52,8 @@ void OffsetTable::correct(std::string_view name, uint32_t value) {
 
 std::string supported_pythons() {
   std::set<std::tuple<int, int, std::string>> series;
-  for (const auto& [release, rows] : kStoredTables) series.emplace(release.major, release.minor, release.series().text());
+  for (const auto& [release, rows] : kStoredTables)
+    series.emplace(release.major, release.minor, release.series().text());
   std::string text;
   for (const auto& [major, minor, name] : series) text += (text.empty() ? "" : ", ") + name;
   return text;

@@ -77,11 +77,13 @@ Layout layout_in(const ElfFile& file, uint64_t runtime) {
       throw Refusal{fmt::format("this Python {} was built with Py_TRACE_REFS", version.text())};
     }
     for (const OffsetTable& candidate : series) {
-      if (version.patch == PythonVersion::kUnknownPatch || candidate.release().patch <= version.patch) table = candidate;
+      if (version.patch == PythonVersion::kUnknownPatch || candidate.release().patch <= version.patch)
+        table = candidate;
     }
   }
   auto layout = table ? layout_of(version, *table) : std::nullopt;
-  if (!layout) throw Refusal{fmt::format("this Python {} does not describe its structs as CPython does", version.text())};
+  if (!layout)
+    throw Refusal{fmt::format("this Python {} does not describe its structs as CPython does", version.text())};
   return std::move(*layout);
 }
 

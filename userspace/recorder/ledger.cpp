@@ -14,7 +14,8 @@ constexpr std::array<std::pair<counter, const char*>, 3> kLossReasons{{
     {COUNTER_UNRECOGNISED, kUnrecognised},
     {COUNTER_THINNED, "short waits whose stack was not sampled"},
 }};
-constexpr const char* kUntrackedNote = "The kernel had no memory to track some processes or threads, so they are missing.";
+constexpr const char* kUntrackedNote =
+    "The kernel had no memory to track some processes or threads, so they are missing.";
 
 }  // namespace
 

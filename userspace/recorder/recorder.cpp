@@ -36,9 +36,11 @@ struct Overloaded : Handlers... {
 template <typename... Handlers>
 Overloaded(Handlers...) -> Overloaded<Handlers...>;
 
-std::unique_ptr<LaunchedCommand> prepare_command(const RecordOptions& options, const Signals& signals, CapturePlan& plan) {
+std::unique_ptr<LaunchedCommand> prepare_command(const RecordOptions& options, const Signals& signals,
+                                                 CapturePlan& plan) {
   if (options.target.command.empty()) return nullptr;
-  auto command = std::make_unique<LaunchedCommand>(options.target.command, options.command_output, signals.original_mask());
+  auto command =
+      std::make_unique<LaunchedCommand>(options.target.command, options.command_output, signals.original_mask());
   plan.wanted.push_back(command->pid());
   return command;
 }
@@ -149,7 +151,8 @@ void Recorder::Session::inspect_first_processes() {
   capture_.scan();
   capture_.drain();
   processes_.inspect();
-  for (const TimePoint limit = Clock::now() + kLongestFirstInspection; processes_.inspector().busy() && Clock::now() < limit;) {
+  for (const TimePoint limit = Clock::now() + kLongestFirstInspection;
+       processes_.inspector().busy() && Clock::now() < limit;) {
     pollfd results{processes_.inspector().fd(), POLLIN, 0};
     poll(&results, 1, 100);
     processes_.inspect();
@@ -170,8 +173,8 @@ void Recorder::Session::check_named_pids() {
   const bool may_start_python = options_.target.subprocesses && processes_.all().size() > info.skipped.size();
   if (processes_.any_python() || may_start_python || info.skipped.empty()) return;
   const SkippedProcess& first = info.skipped.front();
-  throw Error(fmt::format("cannot profile process {}{}: {}", first.pid, first.name.empty() ? "" : " (" + first.name + ")",
-                          first.reason),
+  throw Error(fmt::format("cannot profile process {}{}: {}", first.pid,
+                          first.name.empty() ? "" : " (" + first.name + ")", first.reason),
               fmt::format("Name a process that runs CPython {}. If it only starts Python, add --subprocesses.",
                           supported_pythons()));
 }
@@ -293,7 +296,8 @@ Profile Recorder::Session::finish() {
   ledger_.count_last_window(resolver_.profile(), resolver_.idle_periods());
   if (command_) {
     // Ctrl-C has reached the command too. Most need a moment to end.
-    for (const TimePoint limit = now + kOrphanGrace; received_.from_terminal && !command_->status() && Clock::now() < limit;) {
+    for (const TimePoint limit = now + kOrphanGrace;
+         received_.from_terminal && !command_->status() && Clock::now() < limit;) {
       std::this_thread::sleep_for(10ms);
       command_->reap();
     }

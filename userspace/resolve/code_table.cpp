@@ -46,7 +46,8 @@ class CapturedCode : public MemoryReader {
 
 }  // namespace
 
-std::shared_ptr<SharedCode> CodeStore::decode(const CodeEvent& event, const Layout& layout, const MemoryReader& process) {
+std::shared_ptr<SharedCode> CodeStore::decode(const CodeEvent& event, const Layout& layout,
+                                              const MemoryReader& process) {
   const CapturedCode memory(event, layout.walker, process);
   auto code = read_code(memory, layout, event.head->addresses[PART_CODE]);
   return code ? share(std::move(*code)) : nullptr;
@@ -66,7 +67,8 @@ std::shared_ptr<SharedCode> CodeStore::share(Code code) {
 bool CodeTable::add(uint64_t key, std::shared_ptr<SharedCode> code) {
   if (!code) return false;
   const Code& contents = code->code;
-  const size_t size = contents.name.size() + contents.file.size() + (contents.line_table ? contents.line_table->size() : 0);
+  const size_t size =
+      contents.name.size() + contents.file.size() + (contents.line_table ? contents.line_table->size() : 0);
   if (current_.insert_or_assign(key, std::move(code)).second) bytes_ += kBytesPerEntry + size;
   if (bytes_ < kGenerationBytes) return false;
   previous_ = std::exchange(current_, {});

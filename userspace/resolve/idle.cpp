@@ -7,12 +7,15 @@ namespace pybpfprof {
 namespace {
 
 // Waits pass through these for any reason, so it is their caller that tells.
-constexpr std::array<std::string_view, 9> kWaitingModules{
-    "/threading.py", "/selectors.py",
-    "/socket.py",    "/Queue.py",
-    "/queue.py",     "/multiprocessing/connection.py",
-    "/multiprocessing/queues.py", "/multiprocessing/synchronize.py",
-    "/uvloop/__init__.py"};
+constexpr std::array<std::string_view, 9> kWaitingModules{"/threading.py",
+                                                          "/selectors.py",
+                                                          "/socket.py",
+                                                          "/Queue.py",
+                                                          "/queue.py",
+                                                          "/multiprocessing/connection.py",
+                                                          "/multiprocessing/queues.py",
+                                                          "/multiprocessing/synchronize.py",
+                                                          "/uvloop/__init__.py"};
 
 struct ParkingPlace {
   std::string_view file;
@@ -60,7 +63,9 @@ bool is_idle(const Profile& profile, StackId stack) {
     const std::string_view file = profile[frame.file];
     const std::string_view name = profile[frame.name];
     const std::string_view function = name.substr(name.rfind('.') + 1);
-    const auto is_here = [&](const ParkingPlace& place) { return function == place.function && file.ends_with(place.file); };
+    const auto is_here = [&](const ParkingPlace& place) {
+      return function == place.function && file.ends_with(place.file);
+    };
     if (std::ranges::any_of(kParkingPlaces, is_here)) return true;
     if (std::ranges::none_of(kWaitingModules, [&](std::string_view module) { return file.ends_with(module); })) {
       return false;

@@ -19,9 +19,9 @@ FrameId PythonStacks::frame_at(SharedCode& code, int32_t position) {
   if (std::exchange(code.window, window_) != window_) code.frames = {};
   const auto [entry, added] = code.frames.try_emplace(position);
   if (added) {
-    entry->second = profile_.intern(Frame{FrameKind::python, profile_.intern(code.code.name),
-                                          profile_.intern(code.code.file), code.code.line_at(position),
-                                          code.code.first_line});
+    entry->second =
+        profile_.intern(Frame{FrameKind::python, profile_.intern(code.code.name), profile_.intern(code.code.file),
+                              code.code.line_at(position), code.code.first_line});
   }
   return entry->second;
 }
@@ -48,7 +48,8 @@ ResolvedStack PythonStacks::resolve(const SampleEvent& sample, const TrackedProc
 
   auto record = sample.frames.rbegin();
   size_t shared = 0;
-  while (record != sample.frames.rend() && shared < recent.steps.size() && is_same(*record, recent.steps[shared].record)) {
+  while (record != sample.frames.rend() && shared < recent.steps.size() &&
+         is_same(*record, recent.steps[shared].record)) {
     ++record;
     ++shared;
   }

@@ -21,8 +21,8 @@ const RuntimeFinder::Examined* RuntimeFinder::examine(int pid, const Mapping& ma
   struct stat status {};
   if (!fd || fstat(fd.get(), &status) != 0) return nullptr;
   if (files_.size() >= kMostFilesKept) files_.clear();
-  const auto [entry, added] =
-      files_.try_emplace({status.st_dev, status.st_ino, status.st_ctim.tv_sec, status.st_ctim.tv_nsec, mapping.file_offset});
+  const auto [entry, added] = files_.try_emplace(
+      {status.st_dev, status.st_ino, status.st_ctim.tv_sec, status.st_ctim.tv_nsec, mapping.file_offset});
   Examined& examined = entry->second;
   if (!added) return &examined;
 
