@@ -8,9 +8,9 @@ namespace {
 
 // The profile's stacks as a tree, without those that weigh nothing. Indexed by stack id; 0 ends a list.
 struct WeighedStacks {
-  WeighedStacks(const Profile& profile, Measure measure)
+  WeighedStacks(const Profile& profile, const std::function<int64_t(const Sample&)>& weight)
       : total(profile.stacks().size()), first_callee(total.size()), next_sibling(total.size()) {
-    for (const Sample& sample : profile.samples()) total[index_of(sample.key.stack)] += weight_of(sample, measure);
+    for (const Sample& sample : profile.samples()) total[index_of(sample.key.stack)] += weight(sample);
     for (uint32_t stack = total.size() - 1; stack > 0; --stack) {
       if (total[stack] == 0) continue;
       const uint32_t caller = index_of(profile.stacks()[stack].caller);
@@ -27,6 +27,12 @@ struct WeighedStacks {
 }  // namespace
 
 FunctionTable function_table(const Profile& profile, Measure measure, Granularity granularity) {
+  return function_table(
+      profile, [=](const Sample& sample) { return weight_of(sample, measure); }, granularity);
+}
+
+FunctionTable function_table(const Profile& profile, const std::function<int64_t(const Sample&)>& weight,
+                             Granularity granularity) {
   FunctionTable table;
   absl::flat_hash_map<Frame, uint32_t> rows;
   std::vector<uint32_t> row_of_frame;
@@ -39,11 +45,11 @@ FunctionTable function_table(const Profile& profile, Measure measure, Granularit
 
   for (const Sample& sample : profile.samples()) {
     const uint32_t stack = index_of(sample.key.stack);
-    if (stack != 0) table.rows[row_of(stack)].self += weight_of(sample, measure);
+    if (stack != 0) table.rows[row_of(stack)].self += weight(sample);
   }
 
   // Depth first, so that each stack is seen once however many samples share it.
-  const WeighedStacks tree(profile, measure);
+  const WeighedStacks tree(profile, weight);
   table.total = tree.total[0];
   std::vector<uint32_t> open_calls(table.rows.size());
   for (uint32_t stack = tree.first_callee[0]; stack != 0;) {

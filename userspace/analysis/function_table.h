@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <vector>
 
 #include "analysis/frame_text.h"
@@ -22,6 +23,10 @@ struct FunctionTable {
 };
 
 FunctionTable function_table(const Profile& profile, Measure measure = Measure::threads,
+                             Granularity granularity = Granularity::function);
+
+// By any other weight, such as the time in one state.
+FunctionTable function_table(const Profile& profile, const std::function<int64_t(const Sample&)>& weight,
                              Granularity granularity = Granularity::function);
 
 // By total time, then as before.

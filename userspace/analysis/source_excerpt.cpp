@@ -1,7 +1,5 @@
 #include "analysis/source_excerpt.h"
 
-#include <absl/container/flat_hash_set.h>
-
 #include <algorithm>
 
 #include "analysis/frame_text.h"
@@ -24,7 +22,7 @@ std::vector<std::string_view> source_lines(std::string_view text) {
 
 }  // namespace
 
-std::vector<SampledFile> sampled_files(const Profile& profile) {
+std::vector<SampledFile> sampled_files(const Profile& profile, std::span<const Sample> samples) {
   struct Usage {
     SampledFile file;
     bool own = false;
@@ -32,14 +30,12 @@ std::vector<SampledFile> sampled_files(const Profile& profile) {
     int64_t calls = 0;  // Sampled stacks that pass through it.
   };
   absl::flat_hash_map<StringId, Usage> usages;
-  absl::flat_hash_set<std::pair<StringId, ProcessId>> users;
-  std::vector<ProcessId> last_user(profile.stacks().size(), static_cast<ProcessId>(UINT32_MAX));
-  for (const auto& [key, weight] : profile.samples()) {
-    const ProcessId process = profile[key.thread].process;
+  std::vector<bool> seen(profile.stacks().size());
+  for (const auto& [key, weight] : samples) {
     int64_t self = weight.periods + weight.gil_blame;  // Goes to the innermost Python frame.
     for (StackId stack = key.stack; stack != StackId{}; stack = profile[stack].caller) {
-      const bool seen = std::exchange(last_user[index_of(stack)], process) == process;
-      if (seen && self == 0) break;
+      if (seen[index_of(stack)] && self == 0) break;
+      seen[index_of(stack)] = true;
       const Frame& frame = profile[profile[stack].frame];
       if (frame.kind != FrameKind::python || frame.line <= 0) continue;
       Usage& usage = usages[frame.file];
@@ -47,7 +43,6 @@ std::vector<SampledFile> sampled_files(const Profile& profile) {
         usage.file.path = profile[frame.file];
         usage.own = category_of(profile, frame) == Category::own;
       }
-      if (users.emplace(frame.file, process).second) usage.file.processes.push_back(process);
       usage.file.lines[frame.line] = frame.first_line;
       usage.self += std::exchange(self, 0);
       ++usage.calls;
@@ -110,7 +105,8 @@ std::string merge_excerpts(std::string_view first, std::string_view second) {
 void drop_unsampled_sources(Profile& profile) {
   if (profile.sources.empty()) return;
   std::map<std::string, std::string> kept;
-  for (const SampledFile& file : sampled_files(profile)) kept.insert(profile.sources.extract(file.path));
+  for (const SampledFile& file : sampled_files(profile, profile.samples()))
+    kept.insert(profile.sources.extract(file.path));
   profile.sources = std::move(kept);
 }
 

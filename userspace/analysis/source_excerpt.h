@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <map>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -14,12 +15,11 @@ namespace pybpfprof {
 
 struct SampledFile {
   std::string path;
-  std::vector<ProcessId> processes;  // Those with samples in it.
   std::map<int32_t, int32_t> lines;  // Each sampled line, and the first line of its function.
 };
 
 // The Python files that have samples: own code first, then by the time spent in them.
-std::vector<SampledFile> sampled_files(const Profile& profile);
+std::vector<SampledFile> sampled_files(const Profile& profile, std::span<const Sample> samples);
 
 // The sampled lines of `text`, with their functions' heads and some lines around them. Valid UTF-8.
 std::string excerpt(std::string_view text, const SampledFile& file);

@@ -100,7 +100,7 @@ std::vector<Output> open_outputs(const OutputOptions& options, DefaultOutput fal
 }
 
 bool needs_timeline(const std::vector<Output>& outputs) {
-  return std::ranges::count(outputs, Format::trace, &Output::format) != 0;
+  return std::ranges::any_of(outputs, is_timeline, &Output::format);
 }
 
 bool keeps_sources(const std::vector<Output>& outputs) {

@@ -9,8 +9,8 @@
 
 namespace pybpfprof {
 
-constexpr EnumNames<Format, 9> kFormatNames{
-    {"pprof", "folded", "html", "svg", "speedscope", "trace", "pstats", "table", "tree"}};
+constexpr EnumNames<Format, 10> kFormatNames{
+    {"pprof", "folded", "html", "svg", "speedscope", "trace", "perfetto", "pstats", "table", "tree"}};
 
 // A format's usual ending comes before its others.
 constexpr std::pair<std::string_view, Format> kEndings[] = {{".pb.gz", Format::pprof},
@@ -21,6 +21,7 @@ constexpr std::pair<std::string_view, Format> kEndings[] = {{".pb.gz", Format::p
                                                             {".svg", Format::svg},
                                                             {".speedscope.json", Format::speedscope},
                                                             {".trace.json", Format::trace},
+                                                            {".pftrace", Format::perfetto},
                                                             {".pstats", Format::pstats},
                                                             {".tree.txt", Format::tree},
                                                             {".txt", Format::table}};

@@ -7,7 +7,7 @@
 
 namespace pybpfprof {
 
-enum class Format : uint8_t { pprof, folded, html, svg, speedscope, trace, pstats, table, tree };
+enum class Format : uint8_t { pprof, folded, html, svg, speedscope, trace, perfetto, pstats, table, tree };
 
 // The words of --format.
 std::string_view name_of(Format format);
@@ -22,7 +22,10 @@ std::string_view ending_of(Format format);
 // "pprof (.pb.gz), folded (.folded), ...", for help and errors.
 std::string list_formats();
 
-inline bool is_binary(Format format) { return format == Format::pprof || format == Format::pstats; }
+inline bool is_binary(Format format) {
+  return format == Format::pprof || format == Format::pstats || format == Format::perfetto;
+}
+inline bool is_timeline(Format format) { return format == Format::trace || format == Format::perfetto; }
 inline bool is_readable(Format format) { return format == Format::pprof || format == Format::folded; }
 
 }  // namespace pybpfprof

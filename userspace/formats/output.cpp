@@ -9,8 +9,13 @@
 
 #include "formats/folded.h"
 #include "formats/gzip.h"
+#include "formats/html.h"
 #include "formats/pprof.h"
+#include "formats/pstats.h"
+#include "formats/speedscope.h"
+#include "formats/svg.h"
 #include "formats/text_report.h"
+#include "formats/trace.h"
 
 namespace pybpfprof {
 
@@ -46,8 +51,20 @@ void write_format(std::ostream& out, const Profile& profile, Format format, cons
       return write_folded(out, profile, view);
     case Format::tree:
       return write_tree(out, profile, view);
-    default:
+    case Format::table:
       return write_table(out, profile, view);
+    case Format::html:
+      return write_html(out, profile, view);
+    case Format::svg:
+      return write_svg(out, profile, view);
+    case Format::speedscope:
+      return write_speedscope(out, profile, view);
+    case Format::trace:
+      return write_trace_json(out, profile);
+    case Format::perfetto:
+      return write_perfetto(out, profile);
+    case Format::pstats:
+      return write_pstats(out, profile, view);
   }
 }
 
