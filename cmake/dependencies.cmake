@@ -11,6 +11,8 @@ pkg_check_modules(libelf REQUIRED IMPORTED_TARGET libelf)
 pkg_check_modules(libdw REQUIRED IMPORTED_TARGET libdw)
 pkg_check_modules(liblzma REQUIRED IMPORTED_TARGET liblzma)
 find_library(LIBIBERTY iberty REQUIRED)
+pkg_check_modules(ncursesw REQUIRED IMPORTED_TARGET ncursesw)
+pkg_check_modules(re2 REQUIRED IMPORTED_TARGET re2)
 pkg_check_modules(libevent REQUIRED IMPORTED_TARGET libevent_openssl>=2.1 libevent)
 pkg_check_modules(openssl REQUIRED IMPORTED_TARGET openssl>=3)
 

@@ -1,1 +1,1 @@
-add_module(module::profile Boost::headers)
+add_module(module::profile Boost::headers PkgConfig::re2)

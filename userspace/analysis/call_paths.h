@@ -25,7 +25,6 @@ std::vector<Group> default_groups(const Profile& profile);
 
 // The root of every waiting task's path, which keeps them apart from threads.
 constexpr std::string_view kTasksRoot = "[asyncio tasks]";
-constexpr std::string_view kNoStack = "[no stack]";
 
 struct PathOptions {
   std::optional<Measure> measure;  // Only the samples that weigh something by it. Empty: all.

@@ -47,6 +47,7 @@ Category category_of(const Profile& profile, const Frame& frame) {
 
 std::string frame_name(const Profile& profile, const Frame& frame) {
   if (frame.name != StringId{}) return std::string(profile[frame.name]);
+  if (frame.kind == FrameKind::marker) return std::string(kNoStack);
   return frame.offset != 0 ? fmt::format("{:#x}", frame.offset) : "[unknown]";
 }
 

@@ -21,6 +21,9 @@ inline Frame at_granularity(Frame frame, Granularity granularity) {
 enum class Category : uint8_t { own, third_party, standard_library, native, kernel, waiting, marker };
 Category category_of(const Profile& profile, const Frame& frame);
 
+// Stands for the frames of a sample that has none. A marker without a name is called so.
+constexpr std::string_view kNoStack = "[no stack]";
+
 // The frame's name, or the offset of native code that has none.
 std::string frame_name(const Profile& profile, const Frame& frame);
 

@@ -43,10 +43,13 @@ FunctionTable function_table(const Profile& profile, const std::function<int64_t
   }
   const auto row_of = [&](uint32_t stack) { return row_of_frame[index_of(profile.stacks()[stack].frame)]; };
 
+  FunctionRow stackless{{FrameKind::marker}};
   for (const Sample& sample : profile.samples()) {
     const uint32_t stack = index_of(sample.key.stack);
-    if (stack != 0) table.rows[row_of(stack)].self += weight(sample);
+    (stack == 0 ? stackless : table.rows[row_of(stack)]).self += weight(sample);
   }
+  stackless.total = stackless.self;
+  table.rows.push_back(stackless);
 
   // Depth first, so that each stack is seen once however many samples share it.
   const WeighedStacks tree(profile, weight);

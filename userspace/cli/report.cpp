@@ -135,7 +135,7 @@ void add_filter_options(CLI::App& command, Filter& filter) {
 
 }  // namespace
 
-Command add_report(CLI::App& app) {
+Command add_report_command(CLI::App& app) {
   const auto options = std::make_shared<ReportOptions>();
   CLI::App* command = app.add_subcommand("report", "Merge, filter, print and convert recordings");
   command->add_option("FILE", options->inputs, "pprof or folded files, or folders of them; - is standard input")
@@ -157,8 +157,8 @@ Command add_report(CLI::App& app) {
       ->capture_default_str()
       ->group(kText);
   command->add_option("--sort", options->sort, "Order of the table")
-      ->check(CLI::IsMember({"self", "total"}))
-      ->type_name("")
+      ->check(CLI::IsMember({"self", "total"}).description(""))
+      ->type_name("self|total")
       ->capture_default_str()
       ->group(kText);
   command->add_option("--min-percent", view.min_percent, "Leave smaller calls out of the tree")
