@@ -14,13 +14,8 @@ namespace {
 
 std::vector<Command> add_commands(CLI::App& app) {
   return {
-std::vector<Command> add_commands(CLI::App& app) {
-  return {
       add_record_command(app),
       add_report_command(app),
-      add_generate_command(app),
-  };
-}
       add_generate_command(app),
   };
 }
