@@ -19,6 +19,8 @@ struct Command {
 // Each adds its subcommand to `app`, and has a file of its own.
 Command add_record_command(CLI::App& app);
 Command add_report_command(CLI::App& app);
+Command add_diff_command(CLI::App& app);
+Command add_compare_command(CLI::App& app);
 Command add_generate_command(CLI::App& app);
 
 }  // namespace pybpfprof

@@ -20,4 +20,12 @@ std::string markup_text(std::string_view text) {
                                                {"\xEF\xBF\xBF", "\\uffff"}});
 }
 
+std::string markup_lines(std::string_view lines) {
+  std::string markup;
+  for (size_t start = 0, end = 0; (end = lines.find('\n', start)) != std::string::npos; start = end + 1) {
+    markup += markup_text(lines.substr(start, end - start)) + '\n';
+  }
+  return markup;
+}
+
 }  // namespace pybpfprof

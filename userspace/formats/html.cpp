@@ -110,12 +110,7 @@ Json page_header(const Profile& profile, const ViewOptions& view) {
 
 // For viewers that run no scripts, such as a mail program or a CI server's preview.
 std::string plain_summary(const Profile& profile, Measure measure) {
-  const std::string table = top_functions_text(profile, 30, measure);
-  std::string html;
-  for (size_t start = 0, end = 0; (end = table.find('\n', start)) != std::string::npos; start = end + 1) {
-    html += markup_text(std::string_view(table).substr(start, end - start)) + '\n';
-  }
-  return html;
+  return markup_lines(top_functions_text(profile, 30, measure));
 }
 
 }  // namespace
@@ -137,6 +132,7 @@ void write_html(std::ostream& out, const Profile& profile, const ViewOptions& vi
                      fmt::arg("title", markup_text(title.empty() ? "Profile" : title)),
                      fmt::arg("style", page_assets::kStyle), fmt::arg("script", page_assets::kScript),
                      fmt::arg("summary", plain_summary(profile, view.measures(profile).front())),
+                     fmt::arg("verdict", markup_lines(view.baseline ? view.baseline->verdict : "")),
                      fmt::arg("tables", packed(data.dump(-1, ' ', false, Json::error_handler_t::replace))),
                      fmt::arg("numbers", packed(numbers)));
 }
