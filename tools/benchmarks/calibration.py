@@ -25,6 +25,7 @@ from calibration_workloads import CHECKOUTS, PYTHON, REPORTED, TUNING, Workload,
 
 PROGRAM = Path(os.environ.get("PYBPFPROF_BUILD", Path(__file__).resolve().parents[2] / "build")) / "pybpfprof"
 RUNS = 10  # A side, and rounds in a block.
+STRIDE = 3  # Rounds from one comparison's first to the next one's.
 RATE = 4999  # compare's default.
 LIMIT = 0.02
 SLOWDOWN = 0.05
@@ -151,10 +152,10 @@ class Experiment:
             bases, heads, elsewhere = (
                 self.recordings(*key) for key in ((condition, base), (condition, head), (other, base))
             )
-            for start in range(0, len(heads) - RUNS + 1, RUNS // 2):
+            for start in range(0, len(heads) - RUNS + 1, STRIDE):
                 window = slice(start, start + RUNS)
                 self.tally("compare", head, self.judge(bases[window], heads[window], "--interleaved"), counts)
-                if start % RUNS == 0 and elsewhere[window]:
+                if elsewhere[window]:
                     self.tally("stored", head, self.judge(elsewhere[window], heads[window]), counts)
             for block in self.blocks(condition):
                 means = {result["command"]: result for result in json.loads(block.read_text())["results"]}

@@ -59,7 +59,9 @@ def pyperformance(name: str, call: str, function: str) -> Workload:
 
 
 def pytest_suite(package: str, file: str, function: str) -> Workload:
-    statement = f"import pytest\nsys.exit(pytest.main(['-q', '-p', 'no:cacheprovider', '-k', 'not TestTool', '{package}/tests']))"
+    # simplejson's TestTool starts interpreters that lack the driver's counts.
+    arguments = ["-q", "-p", "no:cacheprovider", "-k", "not TestTool", f"{package}/tests"]
+    statement = f"import pytest\nsys.exit(pytest.main({arguments}))"
     return Workload(f"{package} tests", package, statement, file, function)
 
 
