@@ -4,6 +4,7 @@
 #include "bpf/arch.h"
 #include "bpf/targets.h"
 
+#include "bpf/native_stack.h"
 #include "bpf/walker.h"
 
 // Not a per-CPU map, whose values are limited to 32 KiB. The timer and the context switch share their CPU's entry:
@@ -41,15 +42,17 @@ static __always_inline void begin_sample(struct walker* walker, struct task_stru
   find_thread(walker, thread_pointer(task));
 }
 
-static __always_inline void capture_stack(struct walker* walker, const struct target* target) {
+static __always_inline void capture_stack(struct walker* walker, const struct target* target, void* context) {
   struct sample_event* sample = &walker->scratch->sample;
-  if (!sample->thread_state) return;
-  walk_frames(walker);
-  sample->collecting = is_collecting(walker, &target->process->collector);
+  if (sample->thread_state) {
+    walk_frames(walker);
+    sample->collecting = is_collecting(walker, &target->process->collector);
+  }
+  capture_native(walker, context);
 }
 
 static __always_inline bool send_sample(const struct walker* walker) {
   struct sample_event* sample = &walker->scratch->sample;
   const __u64 size = sizeof *sample + at_most(sample->frame_count, MAX_FRAME_RECORDS) * sizeof(struct frame_record);
-  return !walker->scratch->walk.ring_full && send_data(sample, size, false);
+  return !walker->scratch->walk.ring_full && send_data(sample, size + native_size(walker), false);
 }

@@ -6,6 +6,10 @@ static __always_inline bool read_target(void* task, void* destination, __u32 siz
   return bpf_probe_read_user(destination, size, (const void*)address) == 0;
 }
 
+static __always_inline long read_kernel_stack(void* context, void* task, void* destination, __u32 size) {
+  return bpf_get_stack(context, destination, size, 0);
+}
+
 #include "bpf/wait_sample.h"
 
 // The process may have loaded libpython since user space last looked.
@@ -43,13 +47,13 @@ int on_timer(void* context) {
   sample->periods = settings.record_cpu && (sample->holds_gil || !settings.only_with_gil);
   sample->gil_blame = threads_waiting_behind(&walker);
   if (!sample->periods && !sample->gil_blame) return 0;
-  capture_stack(&walker, &target);
+  capture_stack(&walker, &target, context);
   count(COUNTER_TAKEN, sample->periods);
   if (!send_sample(&walker)) count(COUNTER_RING_FULL, sample->periods);
   return 0;
 }
 
-static __noinline int leave_cpu(struct task_struct* task, bool preempted, __u64 now) {
+static __noinline int leave_cpu(void* context, struct task_struct* task, bool preempted, __u64 now) {
   struct target target = {};
   struct walker walker;
   if (!find_target(task, &target)) {
@@ -60,7 +64,7 @@ static __noinline int leave_cpu(struct task_struct* task, bool preempted, __u64 
   if (!clock || !prepare_walker(&walker, task, &target, bpf_get_smp_processor_id())) return 0;
 
   const bool with_stack = wants_stack(clock, now);
-  if (with_stack) capture_waiting_stack(&walker, task, &target, clock);
+  if (with_stack) capture_waiting_stack(&walker, task, &target, clock, context);
   const bool runnable = preempted || !task->__state;
   begin_wait(clock, runnable ? STATE_RUN_QUEUE : blocked_state(&walker, task, clock->gil.address), now);
   if (with_stack) {
@@ -83,7 +87,7 @@ int BPF_PROG(on_switch, bool preempted, struct task_struct* outgoing, struct tas
     const __u64 since = __sync_lock_test_and_set(&clock->since, 0);  // A snapshot may be reporting it too.
     if (since) report_wait(clock, incoming, since, now);
   }
-  return leave_cpu(outgoing, preempted, now);
+  return leave_cpu(ctx, outgoing, preempted, now);
 }
 
 SEC("tp_btf/sched_wakeup")

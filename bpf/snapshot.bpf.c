@@ -6,6 +6,10 @@ static __always_inline bool read_target(void* task, void* destination, __u32 siz
   return bpf_copy_from_user_task(destination, size, (const void*)address, task, 0) == 0;
 }
 
+static __always_inline long read_kernel_stack(void* context, struct task_struct* task, void* destination, __u32 size) {
+  return bpf_get_task_stack(task, destination, size, 0);
+}
+
 #include "bpf/wait_sample.h"
 
 static __always_inline void take_missing_stack(struct task_struct* task, const struct target* target,
@@ -14,7 +18,7 @@ static __always_inline void take_missing_stack(struct task_struct* task, const s
   if (!prepare_walker(&walker, task, target, settings.snapshot_scratch)) return;
   const __u64 switches = switch_count(task);
   if (task->on_cpu) return;
-  capture_waiting_stack(&walker, task, target, clock);
+  capture_waiting_stack(&walker, task, target, clock, NULL);
   const enum thread_state state = task->__state ? blocked_state(&walker, task, clock->gil.address) : STATE_RUN_QUEUE;
   // If the thread has run meanwhile, what was read can be torn. Its next switch gives another chance.
   if (task->on_cpu || switch_count(task) != switches) return;

@@ -48,9 +48,10 @@ static __noinline enum thread_state blocked_state(const struct walker* walker, s
 
 // The clock keeps the GIL's address for the waits whose stack is not taken.
 static __always_inline void capture_waiting_stack(struct walker* walker, struct task_struct* task,
-                                                  const struct target* target, struct wait_clock* clock) {
+                                                  const struct target* target, struct wait_clock* clock,
+                                                  void* context) {
   begin_sample(walker, task, target);
-  capture_stack(walker, target);
+  capture_stack(walker, target, context);
   const bool gil_is_known = walker->scratch->sample.thread_state || !walker->python->gil.in_interpreter;
   if (gil_is_known && !clock->in_gil_queue) clock->gil.address = address_of(walker, &walker->python->gil);
 }

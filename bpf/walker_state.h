@@ -68,6 +68,7 @@ struct scratch {
   __u8 code_parts[PART_COUNT * MAX_OBJECT_COPY];
   struct sample_event sample;
   struct frame_record frames[MAX_FRAME_RECORDS];
+  __u8 native_room[MAX_STACK_BYTES + 8192];
 };
 
 struct walker {

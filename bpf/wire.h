@@ -42,6 +42,8 @@ struct settings {
   __u8 record_waits;
   __u8 only_with_gil;
   __u8 boundaries;
+  __u8 native;
+  __u8 kernel;
   __u8 wait_rules[SYSCALL_COUNT];
 };
 
@@ -227,6 +229,18 @@ struct sample_event {
   __u8 holds_gil;
   __u8 collecting;
   char thread_name[NAME_SIZE];
+};
+
+enum { MAX_REGISTERS = 33, MAX_STACK_BYTES = 65536, MAX_KERNEL_FRAMES = 127 };
+
+// Follows a sample's frame records if `settings.native` or `settings.kernel`. After it come the bytes of the user
+// stack, then the kernel's return addresses, innermost first.
+struct native_part {
+  __u64 registers[MAX_REGISTERS];  // By DWARF number, then the program counter.
+  __u64 stack_address;
+  __u32 stack_size;
+  __u16 kernel_size;  // In bytes.
+  __u16 reached_limit;
 };
 
 // Time for the last stack that the thread sent as it left a CPU.

@@ -31,6 +31,7 @@ struct signal_struct {
 
 struct mm_struct {
   unsigned long exec_vm;
+  unsigned long start_stack;
 };
 
 struct kernfs_node {

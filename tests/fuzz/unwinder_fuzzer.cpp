@@ -50,8 +50,7 @@ std::vector<DwarfOperation> consume_expression(FuzzedDataProvider& input) {
 }  // namespace
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
-  static Binaries binaries;
-  static AddressSpace code = own_code(binaries);
+  static OwnCode code;
   FuzzedDataProvider input(data, size);
 
   CapturedStack stack{.address = kStackAddress, .reached_limit = input.ConsumeBool()};

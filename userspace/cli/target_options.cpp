@@ -53,6 +53,18 @@ void add_sampling_options(CLI::App& command, RecordOptions& options) {
       ->group(kGroup);
   command.add_flag("--no-idle", options.no_idle, "Leave out threads that are parked in a pool or an event loop")
       ->group(kGroup);
+  add_frame_options(command, options);
+}
+
+void add_frame_options(CLI::App& command, RecordOptions& options) {
+  constexpr const char* kGroup = "Frames";
+  command.add_flag("--native", options.native, "Add C, C++, Rust and Cython frames")->group(kGroup);
+  command
+      .add_flag_callback(
+          "--native-all", [&options] { options.native = options.native_all = true; },
+          "As --native, and show the interpreter's own frames")
+      ->group(kGroup);
+  command.add_flag("--kernel", options.kernel, "Add kernel frames")->group(kGroup);
 }
 
 void check_target(const Target& target) {

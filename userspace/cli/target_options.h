@@ -14,6 +14,7 @@ void add_target_options(CLI::App& command, Target& target);
 
 // Adds -r, --mode, --no-idle and the options that add frames. Sets the rate to 0, which stands for the default.
 void add_sampling_options(CLI::App& command, RecordOptions& options);
+void add_frame_options(CLI::App& command, RecordOptions& options);  // Part of the above.
 
 // Throws Error unless exactly one kind of target was given.
 void check_target(const Target& target);

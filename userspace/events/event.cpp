@@ -33,7 +33,12 @@ std::optional<Event> parse_sample(std::span<const std::byte> record) {
   const auto body = record.subspan(sizeof *head);
   if (head->frame_count > body.size() / sizeof(frame_record)) return std::nullopt;
   const std::span frames(reinterpret_cast<const frame_record*>(body.data()), head->frame_count);
-  return SampleEvent{head, frames, body.subspan(frames.size_bytes())};
+  const auto* native = head_of<native_part>(body.subspan(frames.size_bytes()));
+  if (!native) return SampleEvent{head, frames};
+  const auto rest = body.subspan(frames.size_bytes() + sizeof *native);
+  if (native->stack_size % 8 || size_t{native->stack_size} + native->kernel_size > rest.size()) return std::nullopt;
+  const std::span kernel(reinterpret_cast<const __u64*>(rest.data() + native->stack_size), native->kernel_size / 8);
+  return SampleEvent{head, frames, native, rest.first(native->stack_size), kernel};
 }
 
 std::optional<Event> parse_wait(std::span<const std::byte> record) {

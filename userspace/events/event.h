@@ -32,7 +32,9 @@ struct CodeEvent {
 struct SampleEvent {
   const sample_event* head;
   std::span<const frame_record> frames;  // Innermost first.
-  std::span<const std::byte> rest;
+  const native_part* native = nullptr;   // With --native or --kernel.
+  std::span<const std::byte> stack_bytes;
+  std::span<const __u64> kernel_addresses;  // Innermost first.
 };
 
 // These come from perf's rings, and name a bare pid. They are put in order with the others by their times.

@@ -1,6 +1,7 @@
 #include "native/binaries.h"
 
 #include <fcntl.h>
+#include <fmt/core.h>
 #include <sys/auxv.h>
 
 #include <tuple>
@@ -49,10 +50,11 @@ std::shared_ptr<Binary> Binaries::open_vdso() {
   return vdso_;
 }
 
-std::shared_ptr<const UniqueFd> Binaries::root_of(int pid) {
-  auto root = std::make_shared<const UniqueFd>(open_root_of(pid));
+std::shared_ptr<const ProcessRoot> Binaries::root_of(int pid) {
+  UniqueFd mounts(::open(fmt::format("/proc/{}/ns/mnt", pid).c_str(), O_RDONLY | O_CLOEXEC));
+  auto root = std::make_shared<const ProcessRoot>(ProcessRoot{open_root_of(pid), std::move(mounts)});
   struct statx status;
-  if (statx(root->get(), "", AT_EMPTY_PATH, STATX_INO | STATX_MNT_ID, &status) != 0) return root;
+  if (statx(root->folder.get(), "", AT_EMPTY_PATH, STATX_INO | STATX_MNT_ID, &status) != 0) return root;
   auto& known = roots_by_mount_and_inode_[{status.stx_mnt_id, status.stx_ino}];
   if (known.expired()) known = root;
   return known.lock();

@@ -10,14 +10,19 @@
 
 namespace pybpfprof {
 
+struct ProcessRoot {
+  UniqueFd folder;
+  UniqueFd mounts;  // The namespace. Without it, what is mounted below the root goes with the last process.
+};
+
 // The binaries that samples have been seen in, each once. It must outlive them.
 class Binaries {
  public:
   // Null if the mapping has no ELF file of this architecture behind it, or the file is out of reach.
   std::shared_ptr<Binary> open(int pid, const Mapping& mapping, const UniqueFd& root);
 
-  // One descriptor serves all the processes that have the same root.
-  std::shared_ptr<const UniqueFd> root_of(int pid);
+  // One serves all the processes that have the same root.
+  std::shared_ptr<const ProcessRoot> root_of(int pid);
 
   // Closes the binaries that no process has used since the last call.
   void close_unused();
@@ -34,7 +39,7 @@ class Binaries {
   DwarfReader reader_;
   std::map<std::pair<uint64_t, uint64_t>, Entry> by_device_and_inode_;
   std::shared_ptr<Binary> vdso_;
-  std::map<std::pair<uint64_t, uint64_t>, std::weak_ptr<const UniqueFd>> roots_by_mount_and_inode_;
+  std::map<std::pair<uint64_t, uint64_t>, std::weak_ptr<const ProcessRoot>> roots_by_mount_and_inode_;
 };
 
 }  // namespace pybpfprof

@@ -7,7 +7,7 @@ namespace {
 
 class StackWalk {
  public:
-  StackWalk(const CapturedStack& stack, AddressSpace& code) : stack_(stack), code_(code), registers_(stack.registers) {}
+  StackWalk(const CapturedStack& stack, LoadedCode& code) : stack_(stack), code_(code), registers_(stack.registers) {}
 
   UnwindEnd run(std::vector<NativeFrame>& frames) {
     frames.assign(1, frame_at(registers_[kProgramCounter]));
@@ -82,7 +82,7 @@ class StackWalk {
   }
 
   const CapturedStack& stack_;
-  AddressSpace& code_;
+  LoadedCode& code_;
   Registers registers_;
   const CodeRegion* region_ = nullptr;
   bool was_interrupted_ = true;
@@ -91,7 +91,7 @@ class StackWalk {
 
 }  // namespace
 
-UnwindEnd unwind(const CapturedStack& stack, AddressSpace& code, std::vector<NativeFrame>& frames) {
+UnwindEnd unwind(const CapturedStack& stack, LoadedCode& code, std::vector<NativeFrame>& frames) {
   return StackWalk(stack, code).run(frames);
 }
 

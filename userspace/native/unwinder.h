@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "native/address_space.h"
+#include "native/loaded_code.h"
 #include "native/unwind_rule.h"
 
 namespace pybpfprof {
@@ -26,6 +26,6 @@ enum class UnwindEnd {
 constexpr size_t kMostNativeFrames = 4096;
 
 // Replaces `frames` with the stack's, innermost first. There is always at least one.
-UnwindEnd unwind(const CapturedStack& stack, AddressSpace& code, std::vector<NativeFrame>& frames);
+UnwindEnd unwind(const CapturedStack& stack, LoadedCode& code, std::vector<NativeFrame>& frames);
 
 }  // namespace pybpfprof

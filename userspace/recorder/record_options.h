@@ -27,6 +27,7 @@ struct RecordOptions {
   Mode mode = Mode::cpu;
   int rate = kFocusedRate;
   bool native = false;
+  bool native_all = false;  // With `native`: show the interpreter's plumbing too.
   bool kernel = false;
   bool tasks = false;
   bool no_idle = false;

@@ -98,7 +98,8 @@ Recorder::Session::Session(const RecordOptions& options)
       period_(plan_.chosen.period),
       command_(prepare_command(options, signals_, plan_)),
       processes_(hooks(), options.native),
-      resolver_({options.mode, period_, options.no_idle, options.timeline}, processes_),
+      resolver_({options.mode, period_, options.no_idle, options.timeline, options.native, options.native_all},
+                processes_),
       capture_(plan_.chosen, plan_.wanted, [this](const Event& event) { handle(event); }) {
   inspect_first_processes();
   check_named_pids();
@@ -115,7 +116,7 @@ ProcessTable::Hooks Recorder::Session::hooks() {
       .uninstall = [this](Instance instance) { capture_.uninstall(instance); },
       .recognised =
           [this](TrackedProcess& process) {
-            resolver_.id_of(process);
+            resolver_.on_recognised(process);
             note_limits(process);
           },
       .skipped =

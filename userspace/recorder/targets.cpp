@@ -42,7 +42,8 @@ CapturePlan plan_capture(const RecordOptions& options) {
   plan.chosen.record_cpu = options.mode != Mode::off_cpu;
   plan.chosen.record_waits = records_waits(options.mode);
   plan.chosen.only_with_gil = options.mode == Mode::gil;
-  plan.chosen.boundaries = options.native;
+  plan.chosen.boundaries = plan.chosen.native = options.native;
+  plan.chosen.kernel = options.kernel;
   for (const int id : target.pids) plan.wanted.push_back(process_with_id(id));
   for (const std::string& path : target.cgroups) add_cgroup(plan, find_cgroup(path));
   return plan;

@@ -1,1 +1,1 @@
-add_module(module::analysis module::events module::os module::python)
+add_module(module::analysis module::events module::native module::os module::python)

@@ -56,6 +56,7 @@ void ProcessTable::inherit(TrackedProcess& child, const TrackedProcess& parent, 
   child.labels = parent.labels;
   child.executable = parent.executable;
   child.address_space = parent.address_space;
+  child.loaded_code = parent.loaded_code;
   child.maps_known_python = parent.maps_known_python;
   if (parent.python) start_sampling(child, *parent.python, kernel_has_copy);
   if (parent.being_inspected || parent.refused || to_inspect_.contains(parent.instance)) request_full_inspection(child);

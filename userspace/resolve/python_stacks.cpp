@@ -40,10 +40,12 @@ ResolvedStack PythonStacks::unreadable() {
   return {profile_.push({}, profile_.marker("[unreadable]")), kUnreadableStack};
 }
 
+ResolvedStack PythonStacks::truncated() { return {profile_.push({}, profile_.marker("[truncated]")), kTruncated}; }
+
 ResolvedStack PythonStacks::resolve(const SampleEvent& sample, const TrackedProcess& process, RecentStack& recent) {
   if (sample.head->status == STACK_UNREADABLE) return unreadable();
   ResolvedStack stack;
-  if (sample.head->status == STACK_TRUNCATED) stack = {profile_.push({}, profile_.marker("[truncated]")), kTruncated};
+  if (sample.head->status == STACK_TRUNCATED) stack = truncated();
   if (std::exchange(recent.root, stack.id) != stack.id) recent.steps.clear();
 
   auto record = sample.frames.rbegin();

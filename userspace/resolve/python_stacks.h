@@ -24,9 +24,11 @@ class PythonStacks {
   Resolved resolve(const frame_record& record, const TrackedProcess& process);
   FrameId frame_at(SharedCode& code, int32_t position);
 
- private:
+  // Stacks of one marker.
   ResolvedStack unreadable();
+  ResolvedStack truncated();
 
+ private:
   Profile& profile_;
   uint64_t window_;
 };

@@ -54,9 +54,11 @@ TrackedProcess* Resolver::sampled_process(const event_header& header, uint64_t p
 }
 
 ResolvedStack Resolver::stack_of(const SampleEvent& event, TrackedProcess& process, TrackedThread& thread) {
-  ResolvedStack stack = window_->python.resolve(event, process, thread.recent);
+  ResolvedStack stack = options_.native && event.native ? native_.resolve(event, process, window_->python, profile())
+                                                        : window_->python.resolve(event, process, thread.recent);
   if (stack.id == StackId{}) stack.id = profile().push({}, profile().marker("[no Python frames]"));
-  if (event.head->collecting) stack.id = profile().push(stack.id, profile().marker("[gc]"));
+  if (event.head->collecting && !options_.native) stack.id = profile().push(stack.id, profile().marker("[gc]"));
+  stack.id = native_.add_kernel_frames(stack.id, event, profile());
   return stack;
 }
 
@@ -71,6 +73,11 @@ void Resolver::add(const SampleKey& key, const Weight& weight, std::string_view 
   const Duration start = std::max(thread.timeline_end, end - window_->start - length);
   profile().timeline.push_back({key, start, length});
   thread.timeline_end = start + length;
+}
+
+void Resolver::on_recognised(TrackedProcess& process) {
+  id_of(process);
+  if (options_.native) native_.prepare(process);
 }
 
 void Resolver::on(const SampleEvent& event) {
@@ -120,6 +127,7 @@ void Resolver::on(const ThreadExit& event) {
 
 Profile Resolver::next_window() {
   const std::unique_ptr<Window> closed = std::exchange(window_, std::make_unique<Window>(window_->number + 1));
+  native_.forget_profile();
   ProfileCopier copier(closed->profile, profile());
   for (auto& [instance, process] : processes_.all()) {
     process.id.reset();

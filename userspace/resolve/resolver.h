@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include "resolve/native_stacks.h"
 #include "resolve/process_table.h"
 #include "resolve/python_stacks.h"
 
@@ -12,6 +13,8 @@ struct ResolveOptions {
   Duration period{};
   bool no_idle = false;
   bool timeline = false;
+  bool native = false;
+  bool native_all = false;
 };
 
 // Adds samples and waits to the current window's profile.
@@ -19,6 +22,7 @@ class Resolver {
  public:
   Resolver(const ResolveOptions& options, ProcessTable& processes);
 
+  void on_recognised(TrackedProcess& process);
   void on(const SampleEvent& event);
   void on(const wait_event& event);
   void on(const ThreadExit& event);
@@ -56,6 +60,7 @@ class Resolver {
   ResolveOptions options_;
   ProcessTable& processes_;
   std::unique_ptr<Window> window_;
+  NativeStacks native_{options_.native_all};
 };
 
 }  // namespace pybpfprof

@@ -7,8 +7,9 @@
 #include <string>
 #include <vector>
 
+#include "base/address_space.h"
+#include "native/loaded_code.h"
 #include "profile/profile.h"
-#include "resolve/address_space.h"
 #include "resolve/code_table.h"
 #include "resolve/inspector.h"
 
@@ -54,6 +55,7 @@ struct TrackedProcess {
   ProcessLabels labels;
   std::optional<PythonRuntime> python;  // Set once it is being sampled.
   AddressSpace address_space;           // Kept only on request.
+  std::optional<LoadedCode> loaded_code;
 
   std::optional<Mapping> executable;
   std::vector<Mapping> uninspected;

@@ -31,11 +31,18 @@ inline std::vector<Mapping> own_mappings() {
   return mappings;
 }
 
-inline AddressSpace own_code(Binaries& binaries) {
-  AddressSpace code(getpid(), binaries);
-  for (const Mapping& mapping : own_mappings()) code.add(mapping);
-  return code;
-}
+class OwnCode : public LoadedCode {
+ public:
+  OwnCode() : LoadedCode(getpid(), std::make_shared<Binaries>()) { refresh(); }
+
+  void refresh() {
+    for (const Mapping& mapping : own_mappings()) mappings_.add(mapping);
+    follow(mappings_, getpid());
+  }
+
+ private:
+  AddressSpace mappings_;
+};
 
 inline uint64_t own_stack_top() {
   pthread_attr_t attributes;

@@ -25,7 +25,7 @@ using testing::IsSupersetOf;
 class Unwinder : public testing::Test {
  protected:
   UnwindEnd unwind_now(const CapturedStack& stack) {
-    code_ = own_code(binaries_);
+    code_.refresh();
     return unwind(stack, code_, frames_);
   }
 
@@ -39,8 +39,7 @@ class Unwinder : public testing::Test {
     return names;
   }
 
-  Binaries binaries_;
-  AddressSpace code_{getpid(), binaries_};
+  OwnCode code_;
   std::vector<NativeFrame> frames_;
 };
 
@@ -151,8 +150,7 @@ TEST_F(Unwinder, EndsOnGarbage) {
 TEST_F(Unwinder, UsesTheLibraryThatIsNowAtAnAddress) {
   for (const auto& [build, expected] : {std::pair{"calls_plain", "inner"}, {"calls_stripped", "?"}}) {
     const LoadedLibrary library(library_path(build));
-    for (const Mapping& mapping : own_mappings()) code_.add(mapping);
-    EXPECT_EQ(unwind(library.capture_under("outer"), code_, frames_), UnwindEnd::root);
+    EXPECT_EQ(unwind_now(library.capture_under("outer")), UnwindEnd::root);
     EXPECT_EQ(names_in(build).back(), expected);
   }
 }
@@ -191,7 +189,7 @@ TEST_F(Unwinder, IsRightAtEveryInstruction) {
     raise(SIGSTOP);
     work([] { _exit(0); });
   }
-  code_ = own_code(binaries_);
+  code_.refresh();
   std::set<std::string> innermost;
   bool has_entered = false;
   for (int status; waitpid(child, &status, 0) == child && WIFSTOPPED(status);
@@ -210,18 +208,6 @@ TEST_F(Unwinder, IsRightAtEveryInstruction) {
   }
   EXPECT_THAT(innermost, IsSupersetOf({"[plt]", "[vdso]", "compare", "middle"}));
   EXPECT_THAT(innermost, Contains(testing::StartsWith("ld-linux")));
-}
-
-TEST_F(Unwinder, ANewMappingCutsAnOldOne) {
-  code_.add({.start = 0x1000, .end = 0x5000, .file_offset = 0x100000, .path = "old"});
-  code_.add({.start = 0x2000, .end = 0x3000, .path = "new"});
-  EXPECT_EQ(code_.region_at(0xfff), nullptr);
-  EXPECT_EQ(code_.region_at(0x1fff)->mapping.path, "old");
-  EXPECT_EQ(code_.region_at(0x2000)->mapping.path, "new");
-  EXPECT_EQ(0x3000 - code_.region_at(0x3000)->load_bias, 0x102000);
-  code_.add({.start = 0x1000, .end = 0x6000, .path = "last"});
-  for (const uint64_t address : {0x1000, 0x2000, 0x5fff}) EXPECT_EQ(code_.region_at(address)->mapping.path, "last");
-  EXPECT_EQ(code_.region_at(0x6000), nullptr);
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-#include "resolve/address_space.h"
+#include "base/address_space.h"
 
 namespace pybpfprof {
 
