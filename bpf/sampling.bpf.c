@@ -27,6 +27,15 @@ static __always_inline __u32 threads_waiting_behind(const struct walker* walker)
   return waiters_in(read_gil_queue(&gil));
 }
 
+// The timer skips periods while a hypervisor has the CPU. They are not CPU time, but they are wall time.
+static __always_inline __u32 periods_on_cpu(struct task_struct* task, __u64 now) {
+  struct wait_clock* clock = settings.record_waits ? bpf_task_storage_get(&wait_clocks, task, NULL, 0) : NULL;
+  if (!clock) return 1;
+  const __u64 periods = clock->last_running ? (now - clock->last_running + settings.period / 16) / settings.period : 0;
+  clock->last_running = now;
+  return periods ? periods : 1;
+}
+
 SEC("perf_event")
 int on_timer(void* context) {
   struct task_struct* task = bpf_get_current_task_btf();
@@ -44,8 +53,9 @@ int on_timer(void* context) {
   struct sample_event* sample = &walker.scratch->sample;
   begin_sample(&walker, task, &target);
   sample->state = sample->holds_gil ? STATE_CPU : STATE_CPU_NO_GIL;
-  sample->periods = settings.record_cpu && (sample->holds_gil || !settings.only_with_gil);
-  sample->gil_blame = threads_waiting_behind(&walker);
+  const __u32 periods = periods_on_cpu(task, sample->header.time);
+  sample->periods = settings.record_cpu && (sample->holds_gil || !settings.only_with_gil) ? periods : 0;
+  sample->gil_blame = periods * threads_waiting_behind(&walker);
   if (!sample->periods && !sample->gil_blame) return 0;
   capture_stack(&walker, &target, context);
   count(COUNTER_TAKEN, sample->periods);
@@ -82,6 +92,7 @@ int BPF_PROG(on_switch, bool preempted, struct task_struct* outgoing, struct tas
   if (!shared.sampling) return 0;
   const __u64 now = bpf_ktime_get_ns();
   struct wait_clock* clock = bpf_task_storage_get(&wait_clocks, incoming, NULL, 0);
+  if (clock) clock->last_running = now;
   if (clock && clock->since) {
     note_wakeup(clock, now);
     const __u64 since = __sync_lock_test_and_set(&clock->since, 0);  // A snapshot may be reporting it too.

@@ -17,6 +17,7 @@ struct wait_clock {
   struct gil_id gil;  // Its instance is also the one that this clock belongs to.
   __u64 since;        // The time up to which this wait has been reported. 0 on a CPU.
   __u64 began;
+  __u64 last_running;  // Its last timer interrupt, or when it came on the CPU.
   __u64 woken;
   __u64 carry, blame_carry;  // Parts of a period.
   __u64 blame_mark;

@@ -6,7 +6,9 @@
 #include "bpf/walker_thread.h"
 
 enum {
-  CODE_TAG_BITS = 3,   // From 3.14 a frame's reference to its code is tagged.
+  CODE_TAG_BITS = 3,  // From 3.14 a frame's reference to its code is tagged.
+  OWNER_SHIFT = 2,    // These two share a record's `kind` between the two loops.
+  TLBC_SHIFT = 10,
   MAX_CHUNK_HOPS = 3,  // A chunk can hold only a frame that is being pushed or cleared.
 };
 
@@ -26,20 +28,23 @@ static __always_inline bool is_in_chunk(const struct walk* walk, __u64 frame) {
   return frame > walk->chunk && frame < walk->chunk_limit;
 }
 
-// Returns where in the scratch's window the frame now is, or -1. One read brings all its callers in the chunk.
-static __noinline long load_frame(const struct walker* walker, __u64 frame) {
+// Brings the frame into the scratch, and with the same read its callers in the chunk. Sets `frame_offset`.
+static __noinline bool load_frame(const struct walker* walker, __u64 frame) {
   struct walk* walk = &walker->scratch->walk;
-  const __u64 frame_size = at_most(walker->python->layout.frame_size, FRAME_COPY);
+  const __u64 frame_size = within(walker->python->layout.frame_size, FRAME_COPY);
   if (is_in_chunk(walk, frame)) {
-    const __u64 size = at_most(frame + frame_size - walk->chunk, WINDOW_SIZE);
-    walk->window_size = 0;
-    walk->window_start = frame + frame_size - size;
-    if (read_target(walker->task, walker->scratch->window, size, walk->window_start)) {
-      walk->window_size = size - frame_size + 1;
-      return frame - walk->window_start;
+    const __u64 callers = least(frame - walk->chunk, WINDOW_SIZE - 2 * FRAME_COPY);
+    walk->window_start = frame - callers;
+    walk->window_size = callers + 1;
+    walk->frame_offset = callers;
+    if (read_target(walker->task, walker->scratch->window, within(callers + frame_size, WINDOW_SIZE),
+                    walk->window_start)) {
+      return true;
     }
+    walk->window_size = 0;
   }
-  return read_target(walker->task, walker->scratch->window + WINDOW_SIZE, frame_size, frame) ? WINDOW_SIZE : -1;
+  walk->frame_offset = WINDOW_SIZE - FRAME_COPY;
+  return read_target(walker->task, walker->scratch->window + WINDOW_SIZE - FRAME_COPY, frame_size, frame);
 }
 
 static __noinline bool move_to_older_chunk(const struct walker* walker, __u64 frame) {
@@ -57,14 +62,14 @@ static __noinline bool move_to_older_chunk(const struct walker* walker, __u64 fr
 }
 
 // A thread's own frames go down through its chunks. One that does not has been popped.
-static __always_inline bool follows_data_stack(const struct walker* walker, __u64 frame, bool marked_entry) {
+static __always_inline bool follows_data_stack(const struct walker* walker, __u64 frame) {
   struct walk* walk = &walker->scratch->walk;
   if (is_in_chunk(walk, frame) || move_to_older_chunk(walker, frame)) {
     walk->chunk_limit = frame;
     return true;
   }
   // On 3.11 a frame evaluator, such as PyTorch's, can run a frame that it allocated itself.
-  return marked_entry && frame - walk->chunk >= WINDOW_SIZE;
+  return walk->after_entry && frame - walk->chunk >= WINDOW_SIZE;
 }
 
 static __always_inline void enter_cframe(const struct walker* walker, __u64 cframe) {
@@ -75,13 +80,13 @@ static __always_inline void enter_cframe(const struct walker* walker, __u64 cfra
   walk->outer_frame = walk->outer_cframe ? read_word(walker, walk->outer_cframe + layout->cframe_frame) : 0;
 }
 
-// The walk has reached the first frame of a call of the eval function.
-static __noinline bool leave_eval_call(const struct walker* walker, __u64 frame, __u64 caller) {
+// `frame` is the first of a call of the eval function, and the walk's next frame is its caller.
+static __noinline bool leave_eval_call(const struct walker* walker, __u64 frame) {
   struct walk* walk = &walker->scratch->walk;
   const __u8 style = walker->python->layout.frame_style;
   const bool has_cframe = walk->cframe != 0;
   // 3.11 and 3.12 publish a cframe before they fill it in. What an earlier call left there does not lead to the caller.
-  if (has_cframe && style != FRAMES_OBJECTS && caller != walk->outer_frame) {
+  if (has_cframe && style != FRAMES_OBJECTS && walk->frame != walk->outer_frame) {
     if (!walk->cframe_checked) return false;
     if (style == FRAMES_ENTRY_MARKED) return true;  // A generator that passes on a throw() keeps its old mark.
   }
@@ -93,60 +98,57 @@ static __noinline bool leave_eval_call(const struct walker* walker, __u64 frame,
   return true;
 }
 
-static __always_inline bool add_python_frame(struct walker* walker, const __u8* copy, enum frame_kind kind) {
-  struct walk* walk = &walker->scratch->walk;
-  const struct python_layout* layout = &walker->python->layout;
-  const __u64 code = FRAME_MEMBER(__u64, walker, copy, frame_code) & ~(__u64)CODE_TAG_BITS;
-  const __u32 tlbc_index = layout->frame_tlbc_index ? FRAME_MEMBER(__u32, walker, copy, frame_tlbc_index) : 0;
-  // A copy of the bytecode can be freed once its thread has ended.
-  const __u64 epoch = tlbc_index ? mix(walk->epoch + tlbc_index, walker->scratch->sample.header.tid) : walk->epoch;
-  struct known_code* known = &walker->scratch->known_code[mix(0, code) & (KNOWN_CODE_SLOTS - 1)];
-  if (known->address != code || known->epoch != epoch) {
-    const enum code_result result = learn_code(walker, known, code, tlbc_index);
-    if (result != CODE_KNOWN) {
-      walk->ring_full = result == CODE_NOT_SENT;
-      add_record(walker, (struct frame_record){0, 0, FRAME_UNREADABLE});
-      return result == CODE_PAGED_OUT;
-    }
-    known->epoch = epoch;
-  }
-  const __s32 position = layout->frame_style == FRAMES_OBJECTS
-                             ? FRAME_MEMBER(__s32, walker, copy, frame_position)
-                             : (__s32)(FRAME_MEMBER(__u64, walker, copy, frame_position) - known->bytecode);
-  add_record(walker, (struct frame_record){known->key, position, kind});
-  return true;
-}
-
-static long walk_step(__u32 index, struct walker* walker) {
+// Follows one link. The record gets the code object's address and the raw position, for identify_step().
+static long link_step(__u32 index, struct walker* walker) {
   struct walk* walk = &walker->scratch->walk;
   const struct python_layout* layout = &walker->python->layout;
   const __u64 frame = walk->frame;
   // Every chain starts with a call from C. A generator that has just been unlinked does not.
   if (!frame) return stop(walker, walk->after_entry ? STACK_WHOLE : STACK_UNREADABLE);
+  walk->frame_offset = frame - walk->window_start;
+  if (walk->frame_offset >= walk->window_size && !load_frame(walker, frame)) return stop(walker, STACK_UNREADABLE);
 
-  __u64 offset = frame - walk->window_start;
-  if (offset >= walk->window_size) offset = load_frame(walker, frame);
-  KEEP(offset);
-  if (offset > WINDOW_SIZE) return stop(walker, STACK_UNREADABLE);
-  const __u8* copy = walker->scratch->window + offset;
+  const __u8* copy = walker->scratch->window + within(FORGOTTEN(walk->frame_offset), WINDOW_SIZE);
   walk->frame = FRAME_MEMBER(__u64, walker, copy, frame_previous);
-
-  enum frame_kind kind = FRAME_FUNCTION;
+  // Where there is no such member, these read the frame's first byte, and the masks are 0.
+  const __u8 owner = FRAME_MEMBER(__u8, walker, copy, frame_owner) & layout->owner_mask;
+  const __u32 tlbc_index = FRAME_MEMBER(__u32, walker, copy, frame_tlbc_index) & layout->tlbc_index_mask;
   walk->after_entry = true;
-  if (layout->frame_style != FRAMES_OBJECTS) {
-    const __u8 owner = FRAME_MEMBER(__u8, walker, copy, frame_owner);
-    if (owner > layout->owner_last_python) {
-      return leave_eval_call(walker, frame, walk->frame) ? 0 : stop(walker, STACK_UNREADABLE);
-    }
-    walk->after_entry = layout->frame_is_entry ? FRAME_MEMBER(__u8, walker, copy, frame_is_entry) : 0;
-    if (owner == layout->owner_generator) kind = FRAME_GENERATOR;
-    if (owner == layout->owner_thread && !follows_data_stack(walker, frame, walk->after_entry)) {
-      return stop(walker, STACK_UNREADABLE);
+  if (owner <= layout->owner_last_python) {
+    if (walk->python_frames++ == MAX_FRAMES) return stop(walker, STACK_TRUNCATED);
+    add_record(walker, (struct frame_record){FRAME_MEMBER(__u64, walker, copy, frame_code) & ~(__u64)CODE_TAG_BITS,
+                                             FRAME_MEMBER(__s32, walker, copy, frame_position),
+                                             tlbc_index << TLBC_SHIFT | owner << OWNER_SHIFT | FRAME_FUNCTION});
+    if (layout->frame_style != FRAMES_OBJECTS) {
+      walk->after_entry = FRAME_MEMBER(__u8, walker, copy, frame_is_entry) & layout->is_entry_mask;
+      if (owner == layout->owner_thread && !follows_data_stack(walker, frame)) return stop(walker, STACK_UNREADABLE);
     }
   }
-  if (walk->python_frames++ == MAX_FRAMES) return stop(walker, STACK_TRUNCATED);
-  if (!add_python_frame(walker, copy, kind)) return stop(walker, STACK_UNREADABLE);
-  if (walk->after_entry && !leave_eval_call(walker, frame, walk->frame)) return stop(walker, STACK_UNREADABLE);
+  return FORGOTTEN(walk->after_entry) && !leave_eval_call(walker, frame) ? stop(walker, STACK_UNREADABLE) : 0;
+}
+
+// Turns one record of link_step() into its final form.
+static long identify_step(__u32 index, struct walker* walker) {
+  struct scratch* scratch = walker->scratch;
+  struct frame_record* record = &scratch->frames[within(index, MAX_FRAME_RECORDS)];
+  if (record->kind == FRAME_BOUNDARY) return 0;
+  const __u64 code = record->key;
+  const __u64 tlbc_index = record->kind >> TLBC_SHIFT;
+  // A copy of the bytecode can be freed once its thread has ended.
+  const __u64 epoch = scratch->walk.epoch + tlbc_index * ((__u64)scratch->sample.header.tid << 32 | 1);
+  struct known_code* known = &scratch->known_code[within(mix(0, code), KNOWN_CODE_SLOTS)];
+  if ((known->address ^ code) | (known->epoch ^ epoch)) {
+    const enum code_result result = learn_code(walker, known, code, tlbc_index);
+    if (result == CODE_INVALID) return stop(walker, STACK_UNREADABLE);
+    if (result == CODE_PAGED_OUT) {
+      *record = (struct frame_record){0, 0, FRAME_UNREADABLE};
+      return 0;
+    }
+    known->epoch = epoch;
+  }
+  const bool is_generator = (__u8)(record->kind >> OWNER_SHIFT) == walker->python->layout.owner_generator;
+  *record = (struct frame_record){known->key, record->position - (__u32)known->bytecode,
+                                  is_generator ? FRAME_GENERATOR : FRAME_FUNCTION};
   return 0;
 }
 
@@ -197,7 +199,9 @@ static __always_inline void walk_frames(struct walker* walker) {
   }
 
   sample->status = STACK_UNREADABLE;
-  bpf_loop(MAX_FRAME_RECORDS + 2, walk_step, walker, 0);
+  // Two loops, because the verifier's time for one would be the product of theirs.
+  bpf_loop(MAX_FRAME_RECORDS + 2, link_step, walker, 0);
+  if (sample->status != STACK_UNREADABLE) bpf_loop(sample->frame_count, identify_step, walker, 0);
   if (sample->status == STACK_UNREADABLE) {
     sample->frame_count = 0;
     hint_for(walker, walk->thread_pointer)->thread_state = 0;

@@ -15,7 +15,7 @@ static __always_inline struct thread_hint* hint_for(const struct walker* walker,
 }
 
 static __always_inline bool copy_thread_state(const struct walker* walker, __u64 address) {
-  const __u64 size = at_most(walker->python->layout.thread_size, THREAD_STATE_COPY);
+  const __u64 size = within(walker->python->layout.thread_size, THREAD_STATE_COPY);
   return address && read_target(walker->task, walker->scratch->thread_state, size, address);
 }
 

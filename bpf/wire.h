@@ -82,7 +82,7 @@ enum { THREAD_STATE_COPY = 512, FRAME_COPY = 128, CODE_COPY = 256, OBJECT_HEADER
 // Offsets in bytes. A member that the version lacks has 0, where 0 cannot be its offset.
 struct python_layout {
   __u32 interpreter_next, interpreter_threads, interpreter_id, interpreter_stopper;
-  __u32 thread_bound_mask, thread_active_mask;
+  __u32 thread_bound_mask, thread_active_mask, tlbc_index_mask;
   __u16 thread_size, thread_next, thread_interpreter, thread_id, thread_status;
   __u16 thread_frame, thread_cframe, thread_chunk, thread_chunk_top;
   __u16 cframe_frame, cframe_previous, chunk_previous, chunk_size;
@@ -91,7 +91,7 @@ struct python_layout {
   __u16 tlbc_entries, object_type, object_size, bytes_data;
   __u16 text_length, text_state, text_ascii_data, text_compact_data;  // 0 where names are bytes: on 2.7.
   __u8 text_kind_shift, text_ascii_shift;
-  __u8 frame_style, owner_thread, owner_generator, owner_last_python;
+  __u8 frame_style, is_entry_mask, owner_mask, owner_thread, owner_generator, owner_last_python;
 };
 
 // One process's CPython runtime.

@@ -48,8 +48,11 @@ void describe_frames(const OffsetTable& table, python_layout& out) {
   out.frame_tlbc_index = table["_PyInterpreterFrame.tlbc_index"];
   out.frame_size = size_covering({out.frame_previous, out.frame_code, out.frame_position, out.frame_owner,
                                   out.frame_is_entry, out.frame_tlbc_index});
+  out.owner_mask = out.frame_owner ? UINT8_MAX : 0;
+  out.is_entry_mask = out.frame_is_entry ? UINT8_MAX : 0;
+  out.tlbc_index_mask = out.frame_tlbc_index ? UINT32_MAX : 0;
   out.owner_thread = table["FRAME_OWNED_BY_THREAD"];
-  out.owner_generator = table["FRAME_OWNED_BY_GENERATOR"];
+  out.owner_generator = out.frame_owner ? table["FRAME_OWNED_BY_GENERATOR"] : UINT8_MAX;
   out.owner_last_python = table["FRAME_OWNED_BY_FRAME_OBJECT"];
 }
 
@@ -99,8 +102,8 @@ std::optional<Layout> layout_of(const PythonVersion& version, const OffsetTable&
   layout.first_traceable = offsets["PyCodeObject._co_firsttraceable"];
   layout.text_compact_shift = offsets["bit PyASCIIObject.state.compact"] % 32;
   layout.text_data_pointer = offsets["PyUnicodeObject.data"];
-  const bool fits = walker.thread_size <= THREAD_STATE_COPY && walker.frame_size <= FRAME_COPY &&
-                    walker.code_size <= CODE_COPY && walker.text_ascii_data <= OBJECT_HEADER_COPY;
+  const bool fits = walker.thread_size < THREAD_STATE_COPY && walker.frame_size < FRAME_COPY &&
+                    walker.code_size < CODE_COPY && walker.text_ascii_data <= OBJECT_HEADER_COPY;
   return fits ? std::optional(std::move(layout)) : std::nullopt;
 }
 
