@@ -77,7 +77,7 @@ enum frame_style {
 };
 
 // The largest part of each struct that the walker copies.
-enum { THREAD_STATE_COPY = 512, FRAME_COPY = 128, CODE_COPY = 256, OBJECT_HEADER_COPY = 128 };
+enum { THREAD_STATE_COPY = 512, FRAME_COPY = 256, CODE_COPY = 256, OBJECT_HEADER_COPY = 128 };
 
 // Offsets in bytes. A member that the version lacks has 0, where 0 cannot be its offset.
 struct python_layout {
