@@ -4,6 +4,7 @@ With no arguments it writes every table again, installing the release that each 
 """
 
 import argparse
+import functools
 import io
 import subprocess
 from dataclasses import dataclass
@@ -28,6 +29,8 @@ HEADERS = [
     "internal/pycore_code.h",
     "internal/pycore_frame.h",
     "internal/pycore_interpframe.h",
+    "internal/pycore_object.h",
+    "internal/pycore_dict.h",
 ]
 
 
@@ -35,6 +38,8 @@ HEADERS = [
 class Build:
     release: str  # Such as 3.13.0 or 3.14.7t.
     include: Path
+    core: Path  # The file with the interpreter's code.
+    asyncio: Path  # And that with the _asyncio module's.
 
     @classmethod
     def of(cls, python: Path) -> "Build":
@@ -43,7 +48,11 @@ class Build:
             "print('%d.%d.%d' % sys.version_info[:3] + flavour); print(sysconfig.get_path('include'))"
         )
         release, include = subprocess.check_output([python, "-c", script], text=True).splitlines()
-        return cls(release, Path(include))
+        prefix = Path(include).parents[1]
+        name = Path(include).name.removesuffix("m")
+        # conda's program does not use the libpython beside it, but that is built from the same source.
+        core = next(prefix.glob(f"lib/lib{name}*.so.1.0"), python)
+        return cls(release, Path(include), core, next(prefix.glob(f"lib/{name}/lib-dynload/_asyncio.*.so"), core))
 
 
 def wanted_fields() -> list[str]:
@@ -90,6 +99,17 @@ def find_member(struct: DIE, name: str) -> tuple[DIE, int] | None:
     return None
 
 
+@functools.cache
+def private_struct(binary: Path, source: str, name: str) -> DIE:
+    """A struct that no header declares, from a build's debug information. Ours are alike on both architectures."""
+    for unit in ELFFile(io.BytesIO(binary.read_bytes())).get_dwarf_info().iter_CUs():
+        if name_of(unit.get_top_DIE()).endswith(f"/{source}"):
+            for die in unit.get_top_DIE().iter_children():
+                if name_of(die) == name and "DW_AT_declaration" not in die.attributes:
+                    return die
+    raise LookupError(f"{binary} has no debug information for {name}")
+
+
 class Types:
     """The types and constants of one build's headers on one architecture."""
 
@@ -102,6 +122,10 @@ class Types:
                 self.types[name_of(die)] = die
             elif die.tag == "DW_TAG_enumerator":
                 self.constants[name_of(die).removeprefix("macro_")] = die.attributes["DW_AT_const_value"].value
+        if "PyDictKeysObject" in self.types and "_dictkeysobject" not in self.types:
+            self.types["_dictkeysobject"] = private_struct(build.core, "dictobject.c", "_dictkeysobject")
+        if "_PyInterpreterFrame" in self.types:
+            self.types["TaskObj"] = private_struct(build.asyncio, "_asynciomodule.c", "TaskObj")
 
     def look_up(self, field: str) -> int | None:
         if field.isidentifier():
@@ -122,7 +146,7 @@ class Types:
 
 def measure(build: Build, architecture: str) -> dict[str, int]:
     types = Types(build, architecture)
-    return {field: value for field in wanted_fields() if (value := types.look_up(field)) is not None}
+    return {field: value % 2**32 for field in wanted_fields() if (value := types.look_up(field)) is not None}
 
 
 def write_table(build: Build) -> None:

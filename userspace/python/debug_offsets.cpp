@@ -11,13 +11,14 @@ struct Correction {
   std::string_view member;
 };
 
-constexpr std::array<Correction, 28> kCorrections{{
+constexpr std::array<Correction, 29> kCorrections{{
     {"runtime_state.interpreters_head", "_PyRuntimeState.interpreters.head"},
     {"interpreter_state.size", "sizeof PyInterpreterState"},
     {"interpreter_state.id", "PyInterpreterState.id"},
     {"interpreter_state.next", "PyInterpreterState.next"},
     {"interpreter_state.threads_head", "PyInterpreterState.threads.head"},
     {"interpreter_state.gc", "PyInterpreterState.gc"},
+    {"interpreter_state.imports_modules", "PyInterpreterState.imports.modules"},
     {"interpreter_state.ceval_gil", "PyInterpreterState.ceval.gil"},
     {"interpreter_state.gil_runtime_state", "PyInterpreterState._gil"},
     {"thread_state.next", "PyThreadState.next"},
