@@ -33,7 +33,7 @@ int scan(struct bpf_iter__task* context) {
   if (!shared.pid_namespace) {
     struct pid* own = bpf_get_current_task_btf()->thread_pid;
     shared.pid_level = own->level;
-    struct upid* number = (void*)&own->numbers[0] + (shared.pid_level & 63) * bpf_core_type_size(struct upid);
+    struct upid* number = number_at_our_level(own);
     shared.pid_namespace = (__u64)BPF_CORE_READ(number, ns);
   }
 

@@ -5,13 +5,20 @@
 
 enum { MAX_CGROUP_DEPTH = 64, MAX_CGROUP_CONTROLLERS = 16 };
 
+// In 64 bits: Linux 6.1's verifier loses the bounds of a 32-bit product.
+static __always_inline struct upid* number_at_our_level(struct pid* pid) {
+  __u64 level = shared.pid_level & 63;
+  barrier_var(level);
+  return (void*)&pid->numbers[0] + level * bpf_core_type_size(struct upid);
+}
+
 // The task's id in the profiler's PID namespace. 0 if it is in neither that nor one below it.
 static __always_inline __u32 visible_id(struct task_struct* task) {
   if (!shared.pid_namespace) return 0;
   if (shared.pid_level == 0) return task->pid;
   struct pid* pid = task->thread_pid;
   if (pid->level < shared.pid_level) return 0;
-  struct upid* number = (void*)&pid->numbers[0] + (shared.pid_level & 63) * bpf_core_type_size(struct upid);
+  struct upid* number = number_at_our_level(pid);
   return (__u64)BPF_CORE_READ(number, ns) == shared.pid_namespace ? BPF_CORE_READ(number, nr) : 0;
 }
 
