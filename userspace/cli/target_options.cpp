@@ -24,6 +24,10 @@ void add_target_options(CLI::App& command, Target& target) {
       ->type_name("PATH")
       ->allow_extra_args(false)
       ->group(kGroup);
+  command.add_option("--container", target.containers, "The same for a container id or pod UID, or its start")
+      ->type_name("ID")
+      ->allow_extra_args(false)
+      ->group(kGroup);
 }
 
 void add_sampling_options(CLI::App& command, RecordOptions& options) {

@@ -1,1 +1,1 @@
-add_module(module::base)
+add_module(module::base absl::strings)

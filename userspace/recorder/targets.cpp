@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "os/cgroup.h"
+#include "os/container.h"
 #include "os/proc.h"
 
 namespace pybpfprof {
@@ -46,6 +47,9 @@ CapturePlan plan_capture(const RecordOptions& options) {
   plan.chosen.kernel = options.kernel;
   for (const int id : target.pids) plan.wanted.push_back(process_with_id(id));
   for (const std::string& path : target.cgroups) add_cgroup(plan, find_cgroup(path));
+  for (const std::string& id : target.containers) {
+    for (const Cgroup& cgroup : find_container(id, cgroup_mounts())) add_cgroup(plan, cgroup);
+  }
   return plan;
 }
 

@@ -4,15 +4,20 @@
 
 #include <cstring>
 
+#include "os/container.h"
 #include "os/mapped_file.h"
 #include "os/proc.h"
+#include "os/service_name.h"
 
 namespace pybpfprof {
 namespace {
 
 constexpr size_t kMostFilesKept = 16384;
 
-ProcessLabels labels_of([[maybe_unused]] int pid) { return {}; }
+ProcessLabels labels_of(int pid) {
+  auto [container, pod] = container_of(pid);
+  return {std::move(container), std::move(pod), service_name(pid)};
+}
 
 }  // namespace
 
