@@ -20,6 +20,9 @@ std::vector<std::string_view> source_lines(std::string_view text) {
   return lines;
 }
 
+// npos for a blank line.
+size_t indent_of(std::string_view line) { return line.find_first_not_of(" \t"); }
+
 }  // namespace
 
 std::vector<SampledFile> sampled_files(const Profile& profile, std::span<const Sample> samples) {
@@ -43,7 +46,7 @@ std::vector<SampledFile> sampled_files(const Profile& profile, std::span<const S
         usage.file.path = profile[frame.file];
         usage.own = category_of(profile, frame) == Category::own;
       }
-      usage.file.lines[frame.line] = frame.first_line;
+      usage.file.lines[frame.line] = profile[frame.name] == "<module>" ? 0 : frame.first_line;
       usage.self += std::exchange(self, 0);
       ++usage.calls;
     }
@@ -72,12 +75,16 @@ std::string excerpt(std::string_view text, const SampledFile& file) {
     }
   };
   for (const auto& [line, first_line] : file.lines) {
-    // A module's own code starts at line 1. Its other lines may be settings, and are no help.
-    if (first_line <= 1) {
-      keep(line, line);
-      continue;
+    if (line > std::ssize(lines)) break;
+    keep(line, line);
+    // What lies outside functions may be settings, and is no help.
+    if (first_line <= 0 || first_line > line) continue;
+    keep(std::max<int64_t>(line - kContext, first_line), line);
+    for (int64_t after = line + 1; after <= std::min(line + kContext, std::ssize(lines)); ++after) {
+      const size_t indent = indent_of(lines[after - 1]);
+      if (indent <= indent_of(lines[first_line - 1])) break;
+      if (indent != std::string_view::npos) keep(line, after);
     }
-    keep(std::max<int64_t>(line - kContext, first_line), line + kContext);
     keep(first_line, int64_t{line} - first_line <= kLongestGap ? line : first_line + int64_t{1});
   }
   while (!kept.empty() && !kept.back()) kept.pop_back();

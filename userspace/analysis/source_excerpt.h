@@ -15,7 +15,7 @@ namespace pybpfprof {
 
 struct SampledFile {
   std::string path;
-  std::map<int32_t, int32_t> lines;  // Each sampled line, and the first line of its function.
+  std::map<int32_t, int32_t> lines;  // Each sampled line, and the first line of its function; 0 outside one.
 };
 
 // The Python files that have samples: own code first, then by the time spent in them.

@@ -10,10 +10,9 @@
 namespace pybpfprof {
 namespace {
 
-// Versions read "3.13.1", or "3.13.1t" and "3.13.1 free-threaded" where there is no GIL.
+// A free-threaded build's version reads "3.13.1t".
 bool has_gil(const Profile& profile, ProcessId process) {
-  const std::string_view version = profile[profile[process].python_version];
-  return !version.ends_with('t') && version.find("free") == std::string_view::npos;
+  return !profile[profile[process].python_version].ends_with('t');
 }
 
 }  // namespace

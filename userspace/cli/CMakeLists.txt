@@ -1,4 +1,4 @@
-add_module(module::formats module::push module::recorder CLI11::CLI11)
+add_module(module::formats module::push module::recorder module::tui CLI11::CLI11)
 target_compile_definitions(cli_module PRIVATE PYBPFPROF_VERSION="${PROJECT_VERSION}")
 
 add_executable(pybpfprof main.cpp)

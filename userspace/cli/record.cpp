@@ -23,6 +23,7 @@ struct RecordArguments {
   OutputOptions output;
   std::optional<Duration> duration;
   std::string stats_path;
+  std::optional<bool> source;
 };
 
 // Every other view can be made again from the stored form, so where there is one, it alone is kept current.
@@ -68,7 +69,8 @@ int run_record(RecordArguments& arguments) {
   complete_sampling_options(options, options.target.is_wide() ? kWideRate : kFocusedRate);
   const std::vector<Output> outputs = open_outputs(arguments.output, DefaultOutput::new_files);
   const auto stats = arguments.stats_path.empty() ? std::nullopt : std::optional(OutputFile(arguments.stats_path));
-  options.timeline = needs_timeline(outputs);
+  options.timeline |= needs_timeline(outputs);
+  options.sources = keeps_sources(outputs) && arguments.source.value_or(!options.target.is_wide());
 
   Recorder recorder(options);
   const Duration startup = Clock::now() - began;
@@ -108,6 +110,15 @@ Command add_record_command(CLI::App& app) {
           "Such as 30, 1.5m or 500ms. Default: until the targets end, or Ctrl-C")
       ->type_name("TIME");
   add_output_options(command, arguments->output);
+  command
+      .add_flag_function(
+          "--source,!--no-source", [arguments](int64_t count) { arguments->source = count > 0; },
+          "Keep the sampled source lines in .html and .pb.gz. Default: for a command or pid")
+      ->group("Output");
+  command
+      .add_flag("--timeline", arguments->options.timeline,
+                "Keep the order of samples in .pb.gz, for `report -o FILE.trace.json`")
+      ->group("Output");
   command.add_option("--stats", arguments->stats_path, "Write samples, losses, processes and own cost as JSON")
       ->type_name("FILE");
   command.footer(R"(Examples:

@@ -89,6 +89,7 @@ Json page_header(const Profile& profile, const ViewOptions& view) {
       {"start", std::chrono::duration_cast<std::chrono::milliseconds>(info.start.time_since_epoch()).count()},
       {"period", to_seconds(info.period)},
       {"gaps", describe_gaps(info)},
+      {"lostShare", 100.0 * lost_samples(info) / std::max<uint64_t>(info.samples_taken, 1)},
       {"sources", profile.sources}};
   for (size_t i = 0; i < kStateCount; ++i) {
     const auto state = static_cast<State>(i);

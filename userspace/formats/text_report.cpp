@@ -108,6 +108,12 @@ std::string describe_recording(const Profile& profile) {
   return text;
 }
 
+uint64_t lost_samples(const RecordingInfo& info) {
+  uint64_t lost = 0;
+  for (const auto& [reason, count] : info.lost) lost += count;
+  return lost;
+}
+
 std::vector<std::string> describe_gaps(const RecordingInfo& info) {
   constexpr size_t kMostSkipped = 10;
   std::vector<std::string> lines;

@@ -32,6 +32,7 @@ struct RecordOptions {
   bool tasks = false;
   bool no_idle = false;
   bool timeline = false;    // Fill Profile::timeline.
+  bool sources = false;     // Fill Profile::sources at finish(). Not for a recording in windows.
   int command_output = -1;  // Where a launched command's standard output and error go; -1 leaves them ours.
 };
 

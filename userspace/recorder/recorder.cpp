@@ -12,6 +12,7 @@
 #include "os/launched_command.h"
 #include "os/signals.h"
 #include "recorder/ledger.h"
+#include "recorder/source_collector.h"
 #include "recorder/targets.h"
 #include "resolve/resolver.h"
 
@@ -83,6 +84,7 @@ class Recorder::Session {
   Resolver resolver_;
   Capture capture_;
   Ledger ledger_;
+  SourceCollector sources_;
 
   TimePoint window_start_;
   TimePoint next_snapshot_;
@@ -201,6 +203,7 @@ void Recorder::Session::update_window(TimePoint now) {
 void Recorder::Session::catch_up() {
   capture_.drain();
   processes_.inspect();
+  if (options_.sources) sources_.note(resolver_.profile());
 }
 
 void Recorder::Session::snapshot(snapshot_purpose purpose) {
@@ -231,6 +234,7 @@ Duration Recorder::Session::sleep_allowed(TimePoint now) const {
   if (plan_.chosen.record_waits) {
     allowed = std::min(allowed, capture_.snapshot_wanted() ? next_snapshot_ - now : 5 * kShortestSnapshotGap);
   }
+  if (sources_.is_busy()) allowed = std::min(allowed, SourceCollector::kInterval);
   if (command_ended_) allowed = std::min(allowed, kOrphanGrace / 10);
   return std::clamp(allowed, kShortestSleep, kLongestSleep);
 }
@@ -305,6 +309,7 @@ Profile Recorder::Session::finish() {
     command_->reap();
     if (command_->status()) resolver_.profile().info.exact_cpu_time = command_->cpu_time();
   }
+  if (options_.sources) sources_.add_sources(resolver_.profile());
   return resolver_.next_window();
 }
 

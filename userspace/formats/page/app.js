@@ -114,11 +114,11 @@ class Report {
   }
 
   showHeader() {
-    const { gaps, isComparison, items } = this.profile;
+    const { gaps, lostShare, isComparison, items } = this.profile;
     byId("gaps").querySelector("ul").append(...gaps.map((gap) => element("li", {}, gap)));
-    const others = gaps.length > 1 ? ` and ${gaps.length - 1} more` : "";
-    const first = gaps[0]?.length > 60 ? `${gaps[0].slice(0, 58)}\u2026` : gaps[0];
-    Object.assign(byId("show-gaps"), { hidden: gaps.length === 0, textContent: `${first}${others}` });
+    const lost = lostShare > 0 ? `${formatShare(lostShare, 100)} of samples lost` : "";
+    const label = gaps.length === 1 ? lost || "1 note" : `${lost}${lost && ", "}${gaps.length} notes`;
+    Object.assign(byId("show-gaps"), { hidden: gaps.length === 0, textContent: label, className: lost && lostShare < 1 && gaps.length === 1 ? "" : "serious" });
     const present = new Set(items.filter((item) => !item.isLabel).map((item) => item.category));
     if (this.profile.state.some((state) => this.profile.states[state].waiting)) present.add(WAITING);
     const legend = isComparison ? [["slower", "More time than the baseline"], ["faster", "Less time"]]

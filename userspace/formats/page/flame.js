@@ -117,8 +117,9 @@ class FlameGraph {
     context.globalAlpha = faded ? 0.7 : 1;
     const name = visible(item.name.slice(0, 300)), room = width - 8, used = context.measureText(name).width;
     context.fillText(used <= room ? name : this.shortened(context, name, room), left + 4, top + ROW / 2);
-    const place = item.file && used + 40 < room ? fileName(item) : "";
-    if (place && used + 8 + context.measureText(place).width <= room) {
+    const places = !item.file || used + 40 > room ? [] : item.category === OWN ? [fileName(item)] : [placeOf(item), fileName(item)];
+    const place = places.find((text) => used + 8 + context.measureText(text).width <= room);
+    if (place) {
       context.globalAlpha *= 0.7;
       context.fillText(place, left + 12 + used, top + ROW / 2);
     }

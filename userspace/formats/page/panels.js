@@ -73,12 +73,15 @@ function sourceRows(selection, item, { lines, total }) {
   const text = Object.hasOwn(sources, item.file) ? sources[item.file].split("\n") : [];
   const sampled = [...lines.keys()].filter((line) => line > 0);
   const shown = new Set(sampled);
-  if (item.line > 1 && sampled.length > 0) {
-    const last = Math.min(text.length, sampled.reduce((a, b) => Math.max(a, b)) + 3);
+  const indentOf = (line) => (text[line - 1]?.trim() ? text[line - 1].search(/\S/) : Infinity);
+  if (item.line > 0 && item.name !== "<module>" && sampled.length > 0) {
+    let last = Math.min(text.length, sampled.reduce((a, b) => Math.max(a, b)));
+    while (text[last] && indentOf(last + 1) > indentOf(item.line)) last++;
+    while (text[last - 1] === " ") last--;
     for (let line = item.line; line <= last; line++) if (text[line - 1]) shown.add(line);
   }
   const numbers = [...shown].sort((a, b) => a - b);
-  const indent = numbers.reduce((least, line) => (text[line - 1]?.trim() ? Math.min(least, text[line - 1].search(/\S/)) : least), Infinity);
+  const indent = numbers.reduce((least, line) => Math.min(least, indentOf(line)), Infinity);
   const row = (periods, line, code) =>
     element("tr", {}, weightCell(periods, total, period), element("td", { className: "line" }, line), element("td", { className: "code" }, code));
   return numbers.slice(0, 2000).flatMap((line, index) => {
