@@ -11,6 +11,7 @@
 #include <array>
 
 #include "base/error.h"
+#include "os/directory_user.h"
 #include "os/invoking_user.h"
 #include "os/own_usage.h"
 
@@ -18,10 +19,13 @@ namespace pybpfprof {
 namespace {
 
 bool become(const User& user) {
-  if (!user.home.empty()) setenv("HOME", user.home.c_str(), 1);
+  const auto remote = user.home.empty() ? find_directory_user(user.uid) : std::nullopt;
+  if (const std::string& home = remote ? remote->home : user.home; !home.empty()) setenv("HOME", home.c_str(), 1);
   setenv("USER", user.name.c_str(), 1);
   setenv("LOGNAME", user.name.c_str(), 1);
-  return initgroups(user.name.c_str(), user.gid) == 0 && setgid(user.gid) == 0 && setuid(user.uid) == 0;
+  const int groups =
+      remote ? setgroups(remote->groups.size(), remote->groups.data()) : initgroups(user.name.c_str(), user.gid);
+  return groups == 0 && setgid(user.gid) == 0 && setuid(user.uid) == 0;
 }
 
 // This empties the ambient set too, which would outlast the exec.

@@ -1,0 +1,22 @@
+#include "os/directory_user.h"
+
+#include <fmt/core.h>
+#include <pwd.h>
+
+#include <cstdio>
+#include <memory>
+
+namespace pybpfprof {
+
+std::optional<DirectoryUser> find_directory_user(uid_t uid) {
+  // This runs as root, so never with the user's PATH.
+  const std::string script = fmt::format("PATH=/usr/bin:/bin; exec 2>/dev/null; getent passwd {0} && id -G {0}", uid);
+  const std::unique_ptr<FILE, int (*)(FILE*)> answer(popen(script.c_str(), "re"), pclose);
+  const passwd* entry = answer ? fgetpwent(answer.get()) : nullptr;
+  if (!entry) return std::nullopt;
+  DirectoryUser user{entry->pw_dir};
+  for (gid_t group = 0; std::fscanf(answer.get(), "%u", &group) == 1;) user.groups.push_back(group);
+  return user;
+}
+
+}  // namespace pybpfprof
