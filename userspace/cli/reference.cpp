@@ -1,8 +1,7 @@
 #include "cli/reference.h"
 
-#include <fmt/core.h>
+#include <absl/strings/ascii.h>
 
-#include <CLI/Validators.hpp>
 #include <algorithm>
 
 #include "cli/commands.h"
@@ -18,7 +17,7 @@ OptionEntry entry_for(const CLI::Option& option) {
   for (const std::string& name : option.get_lnames()) entry.names.push_back("--" + name);
   if (option.get_items_expected_max() == 0) return entry;
   const std::string type = option.get_type_name();
-  entry.value = option.get_positional() ? option.get_name() : type.substr(0, type.find(':'));
+  entry.value = option.get_positional() ? absl::AsciiStrToUpper(option.get_name()) : type.substr(0, type.find(':'));
   entry.repeatable = option.get_expected_max() > 1;
   if (const size_t open = type.find('{'); open != std::string::npos) {
     entry.choices = CLI::detail::split(type.substr(open + 1, type.find('}') - open - 1), ',');

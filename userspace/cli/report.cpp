@@ -10,6 +10,7 @@
 #include "cli/commands.h"
 #include "cli/output_options.h"
 #include "formats/input.h"
+#include "push/window_folder.h"
 
 namespace pybpfprof {
 namespace {
@@ -19,14 +20,22 @@ struct ReportOptions {
   OutputOptions output;
   Filter filter;
   std::string sort = "self";
+  std::string since;
+  std::string until;
   bool tree = false;
   bool no_source = false;
 };
 
 std::vector<std::string> input_files(const ReportOptions& options) {
+  const auto now = floor<std::chrono::milliseconds>(std::chrono::system_clock::now());
+  const WallTime since = options.since.empty() ? WallTime::min() : parse_moment(options.since, now);
+  const WallTime until = options.until.empty() ? WallTime::max() : parse_moment(options.until, now);
+  if (since > until) throw Error("--since is later than --until", "Swap them.");
+  const bool by_time = !options.since.empty() || !options.until.empty();
   std::vector<std::string> files;
   for (const std::string& input : options.inputs) {
-    for (std::string& file : profile_files(input)) files.push_back(std::move(file));
+    for (std::string& file : by_time ? windows_between(input, since, until) : profile_files(input))
+      files.push_back(std::move(file));
   }
   return files;
 }
@@ -145,6 +154,11 @@ Command add_report_command(CLI::App& app) {
   command->add_flag("--no-source", options->no_source, "Leave out the source text that the recording holds")
       ->group("Output");
   add_filter_options(*command, options->filter);
+  constexpr const char* kWindows = "An agent's folder";
+  command->add_option("--since", options->since, "Windows from then on: 10m (ago), 14:30, 2027-01-04T14:30Z")
+      ->type_name("TIME")
+      ->group(kWindows);
+  command->add_option("--until", options->until, "Windows up to then")->type_name("TIME")->group(kWindows);
 
   constexpr const char* kText = "Tables and trees";
   ViewOptions& view = options->output.view;

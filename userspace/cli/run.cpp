@@ -8,14 +8,15 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "cli/commands.h"
+#include "python/offset_table.h"
 
 namespace pybpfprof {
 namespace {
 
 std::vector<Command> add_commands(CLI::App& app) {
   return {
-      add_record_command(app), add_top_command(app),     add_report_command(app),
-      add_diff_command(app),   add_compare_command(app), add_generate_command(app),
+      add_record_command(app),  add_top_command(app),   add_report_command(app),   add_diff_command(app),
+      add_compare_command(app), add_agent_command(app), add_generate_command(app),
   };
 }
 
@@ -36,7 +37,8 @@ int report_error(std::string_view cause, std::string_view remedy) {
 
 int run_command_line(std::vector<std::string> arguments) {
   CLI::App app("A sampling profiler for Python that never stops its target.", "pybpfprof");
-  app.set_version_flag("--version", "pybpfprof " PYBPFPROF_VERSION);
+  app.set_version_flag("--version",
+                       [] { return "pybpfprof " PYBPFPROF_VERSION "\nProfiles CPython " + supported_pythons(); });
   app.require_subcommand(0, 1);
   const std::vector<Command> commands = add_commands(app);
 

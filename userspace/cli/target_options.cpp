@@ -53,7 +53,7 @@ void add_sampling_options(CLI::App& command, RecordOptions& options) {
       ->group(kGroup);
   command
       .add_option_function<std::string>("--mode", set_mode, "Which time counts: cpu (default), wall, off-cpu or gil")
-      ->type_name("MODE")
+      ->type_name("cpu|wall|off-cpu|gil")
       ->group(kGroup);
   command.add_flag("--no-idle", options.no_idle, "Leave out threads that are parked in a pool or an event loop")
       ->group(kGroup);

@@ -1,10 +1,11 @@
 #include "push/agent_stats.h"
 
 #include <fmt/core.h>
-#include <sys/resource.h>
 
+#include <bit>
 #include <nlohmann/json.hpp>
 
+#include "os/own_usage.h"
 #include "push/log.h"
 
 namespace pybpfprof {
@@ -23,7 +24,12 @@ void AgentStats::note_window(const Profile& window) {
 }
 
 void AgentStats::note_lost(const std::string& reason, int64_t count) {
-  if (count != 0) log_line(fmt::format("lost {} samples ({}, {} so far)", count, reason, lost[reason] += count));
+  if (count == 0) return;
+  // Short processes lose a few in every window, so a reason is logged only as its total doubles.
+  const uint64_t before = std::exchange(lost[reason], lost[reason] + count);
+  if (std::bit_width(before + count) > std::bit_width(before)) {
+    log_line(fmt::format("{} samples lost so far: {}", lost[reason], reason));
+  }
 }
 
 void AgentStats::log_once(const std::string& subject, std::string_view text) {
@@ -32,17 +38,17 @@ void AgentStats::log_once(const std::string& subject, std::string_view text) {
 }
 
 std::string AgentStats::json() const {
-  rusage usage{};
-  getrusage(RUSAGE_SELF, &usage);
-  const auto seconds = [](const timeval& time) { return time.tv_sec + time.tv_usec / 1e6; };
+  const OwnUsage own = own_usage();
   nlohmann::ordered_json all{{"windows", windows},
                              {"windows_not_stored", windows_not_stored},
                              {"samples_taken", samples_taken},
-                             {"samples", samples},
+                             {"samples_written", samples},
                              {"lost", lost},
                              {"degraded", degraded},
-                             {"cpu_seconds", seconds(usage.ru_utime) + seconds(usage.ru_stime)},
-                             {"peak_memory_bytes", usage.ru_maxrss * 1024}};
+                             {"profiler",
+                              {{"cpu_seconds", to_seconds(own.cpu_time)},
+                               {"peak_resident_bytes", own.peak_resident_bytes},
+                               {"bpf_bytes", own.bpf_bytes}}}};
   for (const auto& [name, counts] : servers) {
     all[name] = {{"sent", counts.sent},
                  {"queued", counts.queued},

@@ -9,7 +9,7 @@
 
 namespace pybpfprof {
 
-// Totals since the agent started. Taken = samples + lost.
+// Totals since the agent started. Taken = samples + lost, but for waiting tasks, which count only as samples.
 struct AgentStats {
   int64_t windows = 0;
   int64_t windows_not_stored = 0;

@@ -120,6 +120,11 @@ std::optional<Profile> Exporter::next_window() {
 }
 
 void Exporter::export_window(Profile& window) {
+  // Each start is a reading of the wall clock, a moment off the last end. A real step of the clock is followed.
+  RecordingInfo& info = window.info;
+  if (abs(info.start - last_end_) < std::chrono::milliseconds(100)) info.start = last_end_;
+  last_end_ = info.start + info.duration;
+
   stats_.note_window(window);
   if (folder_ && !attempt([&] { store(window); })) ++stats_.windows_not_stored;
   for (Sender& sender : senders_) {

@@ -48,7 +48,10 @@ class Exporter {
   std::optional<WindowFolder> folder_;
   std::list<Sender> senders_;
   std::optional<OutputFile> stats_file_;
-  AgentStats stats_;  // The encoding thread's, while that runs.
+
+  // The encoding thread's, while that runs.
+  AgentStats stats_;
+  std::chrono::system_clock::time_point last_end_;
 
   std::mutex mutex_;  // Guards what follows.
   std::condition_variable changed_;

@@ -14,6 +14,7 @@ namespace {
 
 // OpenSSL's built-in path is that of the distribution on which the program was built.
 std::string system_ca_bundle() {
+  if (const char* chosen = std::getenv("SSL_CERT_FILE"); chosen && *chosen) return chosen;
   for (const char* path : {"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt",
                            "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem"}) {
     if (access(path, R_OK) == 0) return path;
