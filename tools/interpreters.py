@@ -15,7 +15,11 @@ def installed(version: str) -> Path | None:
     number = version.removesuffix("t")
     flavour = version.removeprefix(number)
     program = f"bin/python{'.'.join(number.split('.')[:2])}{flavour}"
-    patterns = [(PYENV, f"versions/{version}"), (PYENV, f"versions/{number}.*[0-9]{flavour}"), (CACHE, f"pythons/{version}")]
+    patterns = [
+        (PYENV, f"versions/{version}"),
+        (PYENV, f"versions/{number}.*[0-9]{flavour}"),
+        (CACHE, f"pythons/{version}"),
+    ]
     return next((path for root, folder in patterns for path in sorted(root.glob(f"{folder}/{program}"))), None)
 
 

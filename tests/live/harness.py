@@ -4,6 +4,7 @@ import json
 import os
 import re
 import subprocess
+import time
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
@@ -69,10 +70,28 @@ def output_options(folder):
 
 
 def read_recording(folder, stdout="", stderr=""):
-    return Recording(Stacks.read(folder / "out.folded"), json.loads((folder / "stats.json").read_text()), stdout, stderr)
+    return Recording(
+        Stacks.read(folder / "out.folded"), json.loads((folder / "stats.json").read_text()), stdout, stderr
+    )
 
 
 def record(folder, *arguments, **options):
     """Records into out.folded, out.pb.gz and stats.json in `folder`."""
     result = run("record", *output_options(folder), *arguments, **options)
     return read_recording(folder, result.stdout, result.stderr)
+
+
+def is_sampling(pid):
+    """Whether the profiler has reached its main loop, in which it waits in ppoll."""
+    ppoll = {"x86_64": "271", "aarch64": "73"}[os.uname().machine]
+    call = Path(f"/proc/{pid}/syscall").read_text().split()
+    return call[0] == ppoll and int(call[2], 16) > 1  # The wait for its first inspections watches one descriptor.
+
+
+def start_recording(spawn, folder, *arguments):
+    """Like record(), in the background. Returns the process once it samples."""
+    profiler = spawn(PROGRAM, "record", *output_options(folder), *arguments)
+    while not is_sampling(profiler.pid):
+        assert profiler.poll() is None
+        time.sleep(0.01)
+    return profiler
