@@ -98,6 +98,20 @@ def test_a_stripped_interpreter_gives_the_same_frames(tmp_path, python, extensio
     assert paths_to(record(tmp_path, "--native", "--", *command).stacks, "count_up") == [SPINNING]
 
 
+@pytest.mark.parametrize(("version", "setting"), [("3.12", "PYTHONPERFSUPPORT=1"), ("3.14", "PYTHON_JIT=1")])
+def test_code_that_cpython_generates_is_crossed(tmp_path, python, extension, setting):
+    code = """
+import nested
+def hot():
+    for _ in range(20000): nested.spin_briefly()
+nested.call(hot)
+"""
+    command = ["env", setting, f"PYTHONPATH={extension}", python, "-c", code]
+    assert paths_to(record(tmp_path, "--native-all", "--", *command).stacks.under("[generated code]"), "count_up")
+    expected = ["<module>", "nested_call", "call_back", "hot", "nested_spin_briefly", "count_up"]
+    assert paths_to(record(tmp_path, "--native", "--", *command).stacks, "count_up") == [expected]
+
+
 @one_version
 def test_native_all_shows_the_interpreter_too(profile):
     [path] = paths_to(profile("call", "spin", options=["--native-all"]).stacks, "count_up")

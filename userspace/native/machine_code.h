@@ -24,6 +24,9 @@ std::vector<UnwindRule> rules_from_prologue(const MemoryReader& code, uint64_t f
 // The same for the procedure linkage table that starts at `table`. Only some linkers describe it.
 std::vector<UnwindRule> rules_in_plt(const MemoryReader& code, uint64_t table, uint64_t address);
 
+// For the code that CPython generates without a frame pointer: each size that its frame could have, smallest first.
+std::vector<UnwindRule> rules_for_interpreter_stubs();
+
 // Whether the instruction before this address is a call, as it is for every true return address.
 bool follows_call(const MemoryReader& code, uint64_t return_address);
 

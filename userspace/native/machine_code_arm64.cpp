@@ -66,6 +66,9 @@ std::vector<UnwindRule> rules_in_plt(const MemoryReader& code, uint64_t table, u
   return rules_from_prologue(code, address - table < 32 ? table : address, address);
 }
 
+// A return address is not at the top of its frame here, so it does not tell the frame's size.
+std::vector<UnwindRule> rules_for_interpreter_stubs() { return {}; }
+
 bool follows_call(const MemoryReader& code, uint64_t return_address) {
   const uint32_t word = code.read_value<uint32_t>(return_address - 4).value_or(0);
   return (word & 0xfc000000) == 0x94000000 || (word & 0xfefff000) == 0xd63f0000;  // bl; blr and its signed forms

@@ -12,6 +12,7 @@ namespace {
 using namespace std::string_view_literals;
 
 constexpr uint64_t kLongestPrologue = 256;
+constexpr size_t kMostWordsInStubFrame = 48;
 constexpr uint64_t kLargestScannedFunction = 1 << 20;
 
 // From the number in an instruction to DWARF's.
@@ -137,6 +138,12 @@ std::vector<UnwindRule> rules_in_plt(const MemoryReader&, uint64_t, uint64_t) {
   std::vector<UnwindRule> rules(3, rule_at_entry());
   rules[1].cfa_offset += 8;
   rules[2].cfa_offset += 16;
+  return rules;
+}
+
+std::vector<UnwindRule> rules_for_interpreter_stubs() {
+  std::vector<UnwindRule> rules(kMostWordsInStubFrame, rule_at_entry());
+  for (size_t words = 0; words < rules.size(); ++words) rules[words].cfa_offset += static_cast<int64_t>(8 * words);
   return rules;
 }
 

@@ -9,7 +9,8 @@ namespace {
 // Shell patterns. What is not listed is shown, so a function that a new version adds costs one frame and hides nothing.
 constexpr const char* kInterpreterPlumbing =
     // Starting programs, modules and threads.
-    "Py_Main _Py_UnixMain Py_BytesMain Py_RunMain pymain_main pymain_run_* pymain_start_pyrepl* *PyRun_* pyrun_* run_mod "
+    "Py_Main _Py_UnixMain Py_BytesMain Py_RunMain pymain_main pymain_run_* pymain_start_pyrepl* *PyRun_* pyrun_* "
+    "run_mod "
     "run_eval_code_obj run_file RunModule builtin_exec* builtin_eval* exec_statement t_bootstrap thread_run "
     "pythread_wrapper "
     // Running bytecode.

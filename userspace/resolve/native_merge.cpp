@@ -7,10 +7,6 @@ namespace {
 
 bool is_eval_loop(const NativeFrame& frame) { return frame.site && frame.function()->is_eval_loop; }
 
-bool is_generated_code(const NativeFrame& frame) {
-  return frame.region && !frame.site && frame.region->mapping.inode == 0;
-}
-
 bool is_in_c_library(const NativeFrame& frame) { return frame.site && frame.region->binary->is_c_library(); }
 
 // The caller of the eval function keeps the frame object in a register, which the eval function saves first of all.
@@ -28,7 +24,7 @@ std::span<const MergeStep> FrameMerger::merge(const PythonStack& python, std::sp
   native_ = native;
   steps_.clear();
   places_.assign(python.calls.size(), kNowhere);
-  python.addresses_are_objects ? place_by_order(python, end, stack) : place_by_address(python);
+  place_calls(python, end, stack);
 
   size_t next_python = 0, next_native = 0;
   const auto add_python = [&](size_t to) {
@@ -63,6 +59,20 @@ std::span<const MergeStep> FrameMerger::merge(const PythonStack& python, std::sp
   return steps_;
 }
 
+void FrameMerger::place_calls(const PythonStack& python, UnwindEnd end, const CapturedStack& stack) {
+  if (!python.has_call_for_each_frame) return place_by_address(python);
+  eval_loops_.clear();
+  for (size_t frame = next_eval_loop(0); frame != kNowhere; frame = next_eval_loop(frame + 1)) {
+    eval_loops_.push_back(frame);
+  }
+  // The innermost call has no frame yet in its prologue, and none any more in its epilogue. There 3.10's addresses
+  // are one call out of step, so counting from the root is better even than they are.
+  const size_t surplus = eval_loops_.size() - places_.size();
+  if (end == UnwindEnd::root && surplus <= 1) return place_by_order(surplus);
+  if (!python.addresses_are_objects) return place_by_address(python);
+  place_by_order(evidence_for_order(1, python, stack) > evidence_for_order(0, python, stack) ? 1 : 0);
+}
+
 void FrameMerger::place_by_address(const PythonStack& python) {
   size_t from = 0;
   for (size_t call = 0; call < places_.size(); ++call) {
@@ -75,27 +85,19 @@ void FrameMerger::place_by_address(const PythonStack& python) {
   }
 }
 
-// Each frame object has a native frame of its own. The innermost native one can be without, in its prologue or
-// epilogue.
-void FrameMerger::place_by_order(const PythonStack& python, UnwindEnd end, const CapturedStack& stack) {
-  eval_loops_.clear();
-  for (size_t frame = next_eval_loop(0); frame != kNowhere; frame = next_eval_loop(frame + 1)) {
-    eval_loops_.push_back(frame);
+// Pairs the calls with the eval function's native frames, but for the `skipped` innermost.
+void FrameMerger::place_by_order(size_t skipped) {
+  for (size_t call = 0; call < places_.size() && call + skipped < eval_loops_.size(); ++call) {
+    places_[call] = eval_loops_[call + skipped];
   }
-  const auto pairs_after = [&](size_t skipped) {
-    return std::min(places_.size(), eval_loops_.size() - std::min(skipped, eval_loops_.size()));
-  };
-  const auto evidence_for = [&](size_t skipped) {
-    size_t matches = 0;
-    for (size_t call = 0; call < pairs_after(skipped); ++call) {
-      matches += has_saved(native_[eval_loops_[call + skipped]], python.calls[call].address, stack);
-    }
-    return matches;
-  };
-  const bool counts_agree = end == UnwindEnd::root && eval_loops_.size() == places_.size();
-  const bool has_one_more = end == UnwindEnd::root && eval_loops_.size() == places_.size() + 1;
-  const size_t skipped = has_one_more || (!counts_agree && evidence_for(1) > evidence_for(0));
-  for (size_t call = 0; call < pairs_after(skipped); ++call) places_[call] = eval_loops_[call + skipped];
+}
+
+size_t FrameMerger::evidence_for_order(size_t skipped, const PythonStack& python, const CapturedStack& stack) const {
+  size_t matches = 0;
+  for (size_t call = 0; call < places_.size() && call + skipped < eval_loops_.size(); ++call) {
+    matches += has_saved(native_[eval_loops_[call + skipped]], python.calls[call].address, stack);
+  }
+  return matches;
 }
 
 size_t FrameMerger::next_eval_loop(size_t from) const {
@@ -114,9 +116,15 @@ bool FrameMerger::is_plumbing(size_t index, bool is_above_python) const {
   // Without what starts programs and threads, a stack has the same root as it has without --native.
   if (is_above_python && (index + 1 == native_.size() || is_in_c_library(frame))) return true;
   if (frame.site) return frame.function()->is_plumbing || (is_above_python && frame.function()->name == "main");
-  // CPython's own generated code: the JIT's, and the trampolines of "-X perf".
-  return is_generated_code(frame) && ((index > 0 && is_eval_loop(native_[index - 1])) ||
-                                      (index + 1 < native_.size() && is_eval_loop(native_[index + 1])));
+  return frame.is_generated_code() && is_generated_by_interpreter(index);
+}
+
+// The JIT's code is called by the eval function through one stub. A trampoline of "-X perf" calls the eval function.
+bool FrameMerger::is_generated_by_interpreter(size_t index) const {
+  if (index > 0 && is_eval_loop(native_[index - 1])) return true;
+  size_t caller = index + 1;
+  if (caller < native_.size() && native_[caller].is_generated_code()) ++caller;
+  return caller < native_.size() && is_eval_loop(native_[caller]);
 }
 
 }  // namespace pybpfprof

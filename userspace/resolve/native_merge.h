@@ -7,17 +7,12 @@
 
 namespace pybpfprof {
 
-// One call of the eval function, which runs one or more Python frames.
-struct EvalCall {
-  size_t frames_end = 0;  // Counted from the innermost: its frames, and those of the calls inside it.
-  uint64_t address = 0;   // In its C stack frame; through 3.9, of its frame object.
-};
-
 // Innermost first.
 struct PythonStack {
   size_t frame_count = 0;  // More than the calls account for if the stack is cut short.
   std::span<const EvalCall> calls;
-  bool addresses_are_objects = false;
+  bool has_call_for_each_frame = false;  // Through 3.10.
+  bool addresses_are_objects = false;    // Through 3.9.
 };
 
 struct MergeStep {
@@ -39,11 +34,14 @@ class FrameMerger {
  private:
   static constexpr size_t kNowhere = SIZE_MAX;
 
+  void place_calls(const PythonStack& python, UnwindEnd end, const CapturedStack& stack);
   void place_by_address(const PythonStack& python);
-  void place_by_order(const PythonStack& python, UnwindEnd end, const CapturedStack& stack);
+  void place_by_order(size_t skipped);
+  size_t evidence_for_order(size_t skipped, const PythonStack& python, const CapturedStack& stack) const;
   size_t next_eval_loop(size_t from) const;
   void add_native(size_t from, size_t to, bool is_above_python);
   bool is_plumbing(size_t index, bool is_above_python) const;
+  bool is_generated_by_interpreter(size_t index) const;
 
   bool shows_plumbing_;
   std::span<const NativeFrame> native_;

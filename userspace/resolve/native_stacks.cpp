@@ -48,7 +48,6 @@ std::string_view NativeStacks::resolve_python(const SampleEvent& sample, const T
     return marker.flaw;
   };
   if (sample.head->status == STACK_UNREADABLE) return end_with(python.unreadable());
-  if (sample.head->collecting && !sample.frames.empty()) python_frames_.push_back(profile.marker("[gc]"));
   std::string_view flaw;
   for (const frame_record& record : sample.frames) {
     if (record.kind == FRAME_BOUNDARY) calls_.push_back({python_frames_.size(), record.key});
@@ -58,7 +57,9 @@ std::string_view NativeStacks::resolve_python(const SampleEvent& sample, const T
       calls_.clear();
       return end_with(python.unreadable());
     }
-    if (resolved.kind == PythonStacks::Resolved::shown) python_frames_.push_back(resolved.frame);
+    if (resolved.kind != PythonStacks::Resolved::shown) continue;
+    if (sample.head->collecting && python_frames_.empty()) python_frames_.push_back(profile.marker("[gc]"));
+    python_frames_.push_back(resolved.frame);
     if (flaw.empty()) flaw = resolved.flaw;
   }
   return sample.head->status == STACK_TRUNCATED ? end_with(python.truncated()) : flaw;
@@ -74,10 +75,10 @@ ResolvedStack NativeStacks::resolve(const SampleEvent& sample, TrackedProcess& p
   ResolvedStack stack{{}, resolve_python(sample, process, python, profile)};
   const CapturedStack captured = captured_stack_of(sample);
   process.loaded_code->follow(process.address_space, process.readable_tid);
-  const UnwindEnd end = unwind(captured, *process.loaded_code, native_frames_);
+  const UnwindEnd end = unwind(captured, *process.loaded_code, native_frames_, calls_);
   const python_layout& layout = process.python->addresses.layout;
-  const PythonStack python_stack{python_frames_.size(), calls_,
-                                 layout.frame_style == FRAMES_OBJECTS && !layout.thread_cframe};
+  const bool has_objects = layout.frame_style == FRAMES_OBJECTS;
+  const PythonStack python_stack{python_frames_.size(), calls_, has_objects, has_objects && !layout.thread_cframe};
   const auto steps = merger_.merge(python_stack, native_frames_, end, captured);
 
   CythonLayer layer_above = CythonLayer::none;

@@ -31,6 +31,11 @@ static PyObject* nested_spin(PyObject* module, PyObject* unused) {
   Py_RETURN_NONE;
 }
 
+static PyObject* nested_spin_briefly(PyObject* module, PyObject* unused) {
+  count_up(10000);
+  Py_RETURN_NONE;
+}
+
 OWN_FRAME static void wait_for_input(void) {
   char byte;
   counter += read(STDIN_FILENO, &byte, 1);
@@ -97,6 +102,7 @@ static PyMethodDef methods[] = {
     {"call_under_40k", nested_call_under_40k, METH_O, NULL},
     {"call_under_500k", nested_call_under_500k, METH_O, NULL},
     {"spin", nested_spin, METH_NOARGS, NULL},
+    {"spin_briefly", nested_spin_briefly, METH_NOARGS, NULL},
     {"spin_in_handler", nested_spin_in_handler, METH_NOARGS, NULL},
     {"spin_broken", nested_spin_broken, METH_NOARGS, NULL},
     {"block", nested_block, METH_NOARGS, NULL},
