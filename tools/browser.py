@@ -7,13 +7,14 @@ from selenium.webdriver import Chrome, ChromeOptions, ChromeService
 from selenium.webdriver.support.wait import WebDriverWait
 
 
-def start_browser(width: int = 1400, height: int = 900) -> Chrome:
+def start_browser(width: int = 1400, height: int = 900, webgl: bool = False) -> Chrome:
     """It resolves no host names, so a page that needs the network fails."""
     driver = shutil.which("chromedriver")
     if not driver:
         raise FileNotFoundError("chromedriver is not installed. Run tools/test, which installs it.")
     options = ChromeOptions()
-    for argument in ("--headless", "--no-sandbox", "--disable-gpu", "--host-resolver-rules=MAP * ~NOTFOUND"):
+    graphics = "--enable-unsafe-swiftshader" if webgl else "--disable-gpu"
+    for argument in ("--headless", "--no-sandbox", graphics, "--host-resolver-rules=MAP * ~NOTFOUND"):
         options.add_argument(argument)
     options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
     browser = Chrome(options, ChromeService(driver))

@@ -1,4 +1,4 @@
-"""Finds LLVM's programs, which Debian and Ubuntu install under names that end in a version."""
+"""Finds the programs of other toolchains. Debian and Ubuntu install LLVM's under names that end in a version."""
 
 import shutil
 
@@ -10,3 +10,10 @@ def clang() -> str:
         if path := shutil.which(name):
             return path
     raise FileNotFoundError("clang is not installed. Run tools/test, which installs it.")
+
+
+def go_pprof() -> list[str]:
+    """`go tool pprof`, from the distribution's Go: it comes built, where Go 1.25 and later compile it on first use."""
+    if go := shutil.which("go", path="/usr/bin") or shutil.which("go"):
+        return [go, "tool", "pprof"]
+    raise FileNotFoundError("go is not installed. Run tools/test, which installs it.")

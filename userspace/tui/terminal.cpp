@@ -73,6 +73,8 @@ Terminal::Terminal(UniqueFd keyboard)
     }
   }
   std::setlocale(LC_CTYPE, "");
+  use_env(false);  // LINES and COLUMNS are often stale.
+  use_tioctl(true);
   resized_fd = resized_.get();
   std::signal(SIGWINCH, note_resize);
   if (!start_curses(keyboard_.get())) {
