@@ -59,8 +59,8 @@ def pyperformance(name: str, call: str, function: str) -> Workload:
 
 
 def pytest_suite(package: str, file: str, function: str) -> Workload:
-    # simplejson's TestTool starts interpreters that lack the driver's counts.
-    arguments = ["-q", "-p", "no:cacheprovider", "-k", "not TestTool", f"{package}/tests"]
+    # These tests of simplejson start interpreters that lack the driver's counts.
+    arguments = ["-q", "-p", "no:cacheprovider", "-k", "not TestTool and not unbounded_iterable", f"{package}/tests"]
     statement = f"import pytest\nsys.exit(pytest.main({arguments}))"
     return Workload(f"{package} tests", package, statement, file, function)
 
@@ -72,9 +72,9 @@ TUNING = [
     pytest_suite("simplejson", "encoder.py", "JSONEncoder.iterencode"),
 ]
 REPORTED = [
-    pyperformance("raytrace", "bm.bench_raytrace(2, 100, 100, None)", "Scene.rayColour"),
-    pyperformance("go", "for _ in range(5): bm.versus_cpu()", "Board.useful"),
-    pyperformance("pyflate", "bm.bench_pyflake(2, 'bm_pyflate/data/interpreter.tar.bz2')", "move_to_front"),
+    pyperformance("raytrace", "bm.bench_raytrace(2, 85, 85, None)", "Scene.rayColour"),
+    pyperformance("go", "for _ in range(4): bm.versus_cpu()", "Board.useful"),
+    pyperformance("pyflate", "bm.bench_pyflake(1, 'bm_pyflate/data/interpreter.tar.bz2')", "move_to_front"),
     pytest_suite("toolz", "functoolz.py", "curry.__init__"),
 ]
 

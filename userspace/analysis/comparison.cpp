@@ -66,11 +66,12 @@ std::vector<Finding> findings_of(const std::vector<Culprit>& culprits, const std
   }
   std::vector<Finding> findings;
   for (const Culprit& culprit : culprits) {
+    Finding& finding = findings.emplace_back(Finding{culprit.function, culprit.with_callees});
+    if (findings.size() > kMostFindingsWithPaths) continue;
     const uint32_t hottest = std::ranges::max(paths_by_function.at(culprit.function), {}, [&](uint32_t path) {
       return culprit.change * (culprit.with_callees ? below[path] : paths[path].head - paths[path].base);
     });
-    Finding& finding = findings.emplace_back(Finding{culprit.function, culprit.with_callees});
-    for (uint32_t path = hottest; path != 0; path = paths[path].path.caller) {
+ for (uint32_t path = hottest; path != 0; path = paths[path].path.caller) {
       finding.path.push_back(paths[path].path.function);
     }
     std::ranges::reverse(finding.path);

@@ -38,6 +38,8 @@ struct FunctionChange {
   TimeChange total;
 };
 
+constexpr size_t kMostFindingsWithPaths = 50;  // The later ones' paths are empty.
+
 struct Finding {
   uint32_t function = 0;
   bool with_callees = false;   // The change is spread over all that it calls, and not in its own code.

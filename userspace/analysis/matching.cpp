@@ -1,16 +1,20 @@
 #include "analysis/matching.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <boost/dynamic_bitset.hpp>
 #include <map>
 #include <tuple>
 
-#include "analysis/measure.h"
+#include "analysis/call_paths.h"
+#include "base/error.h"
 
 namespace pybpfprof {
 namespace {
 
 constexpr uint32_t kLeftOut = UINT32_MAX;
+constexpr size_t kMostFunctionRuns = 20'000'000;  // Each takes some 100 bytes.
 constexpr int kLongestSuffix = 12;  // In path components.
 
 // Empty if the path has fewer.
@@ -144,7 +148,7 @@ class RunBuilder {
       if (weight_of(sample, Measure::threads) <= 0) continue;
       const uint32_t path = paths[index_of(sample.key.stack)];
       const double time = sample.weight.periods * run.period;
-      run.times.push_back({path != 0 ? path : marker_path("[no Python frame]"), time, is_on_cpu(sample.key.state)});
+      run.times.push_back({path != 0 ? path : marker_path(kNoStack), time, is_on_cpu(sample.key.state)});
       sampled += time;
     }
     run.total = info.mode == Mode::wall && info.duration > Duration{} ? to_seconds(info.duration) : sampled;
@@ -193,6 +197,10 @@ MatchedRuns match_runs(std::span<const Profile> base, std::span<const Profile> h
 
   MatchedRuns matched{.base_count = base.size()};
   const std::vector<uint32_t> functions = matcher.match(matched.functions);
+  if (matched.functions.size() * run_count > kMostFunctionRuns) {
+    throw Error(fmt::format("{} functions in {} runs are too many to compare", matched.functions.size(), run_count),
+                fmt::format("Their product may be {}. Use fewer runs, or narrow them with `report`.", kMostFunctionRuns));
+  }
   RunBuilder builder(matched);
   for (size_t run = 0; run < run_count; ++run) {
     for (uint32_t& frame : frames[run]) frame = frame == kLeftOut ? kLeftOut : functions[frame];

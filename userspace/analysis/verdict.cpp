@@ -7,6 +7,7 @@ namespace {
 
 constexpr double kNegligibleChange = 0.02;  // Below this and below the limit, a proved change is still "no change".
 constexpr double kMissRate = 0.2;           // Of the number of runs that is said to settle it.
+constexpr double kLaxerForRulingOut = 5;  // A wrong "no change" gets the customary 5%, where a false alarm gets 1%.
 constexpr double kMostRunsWorthNaming = 10000;
 
 // What one yardstick says of the total.
@@ -80,7 +81,7 @@ class Judge {
         machine.is_significant(shares_.overall) && std::abs(machine.value) * base_total_ > negligible_;
     if (only_total_shows_it || all_moved) return conclude(std::move(measured), machine);
     // Only the measured total can rule out that everything is slower alike.
-    adjusted.ceiling = measured.ceiling;
+    adjusted.ceiling = std::max(adjusted.change.value, measured.net.interval(kLaxerForRulingOut * alpha_).high);
     adjusted.noisiest = measured.net;
     return conclude(std::move(adjusted), machine);
   }
@@ -172,7 +173,7 @@ class Judge {
   // Supposes that the true change is the estimated one, or a little way from the limit if that is close to it.
   std::optional<size_t> runs_to_settle(double change, const Estimate& noise) const {
     const double distance = std::max(std::abs(change - limit_), limit_ / 2);
-    const double error = distance / (normal_bound(shares_.overall) + normal_bound(kMissRate));
+    const double error = distance / (normal_bound(alpha_) + normal_bound(kMissRate));
     const double room = error * error - noise.lasting_variance;
     const double runs = std::ceil(fewest_runs() * (noise.variance - noise.lasting_variance) / room);
     if (room <= 0 || runs > kMostRunsWorthNaming) return std::nullopt;

@@ -157,7 +157,7 @@ Command add_compare_command(CLI::App& app) {
   command->get_option("--rate")->description(fmt::format("Samples a second. Default: {}", kCompareRate));
   command->footer(
       "Exits 1 for a regression above the limit or an exceeded budget, 2 for an error or a command that fails,\n"
-      "and 0 otherwise. \n\n"
+      "and 0 otherwise.\n\n"
       "Examples:\n"
       "  pybpfprof compare --base 'python old.py' --head 'python new.py'\n"
       "  pybpfprof compare --base 'cd ../main && .venv/bin/pytest' --head '.venv/bin/pytest' -o summary.md -o "

@@ -36,7 +36,8 @@ DiffJson finding_json(const Comparison& comparison, const Finding& finding) {
   DiffJson json = function_change_json(comparison.functions[finding.function]);
   json["changed_in"] = finding.with_callees ? "total" : "self";
   json["share_of_total"] = comparison.time_of(finding).change.value / comparison.measured.base;
-  for (const uint32_t index : finding.path) json["path"].push_back(identity_json(comparison.functions[index].function));
+  json["path"] = DiffJson::array();
+ for (const uint32_t index : finding.path) json["path"].push_back(identity_json(comparison.functions[index].function));
   return json;
 }
 

@@ -32,16 +32,24 @@ std::string percent_range(const Interval& interval) {
                      signed_percent(interval.high));
 }
 
-std::string place_of(const MatchedFunction& function) {
-  const std::string file = brief(short_path(function.file));
-  return function.line > 0 && !file.empty() ? fmt::format("{}:{}", file, function.line) : file;
+// The folder, with its closing slash, that holds all of the head's own files.
+std::string_view checkout_folder(const Comparison& comparison) {
+  std::optional<std::string_view> folder;
+  for (const FunctionChange& change : comparison.functions) {
+    const std::string_view file = change.function.file;
+    const bool is_own = change.function.kind == FrameKind::python && file.starts_with('/') && short_path(file) == file;
+    if (!is_own || change.total.head == 0) continue;
+    const std::string_view shared(file.begin(), std::ranges::mismatch(file, folder.value_or(file)).in1);
+    folder = shared.substr(0, shared.rfind('/') + 1);
+  }
+  return folder == "/" ? "" : folder.value_or("");
 }
 
 std::string count_of_runs(size_t runs) { return fmt::format("{} run{}", runs, runs == 1 ? "" : "s"); }
 
 class DiffWording {
  public:
-  explicit DiffWording(const Comparison& comparison) : c_(comparison) {}
+  explicit DiffWording(const Comparison& comparison) : c_(comparison), checkout_(checkout_folder(comparison)) {}
 
   std::string headline() const {
     const std::string change = fmt::format("{} {}", quantity(), percent_range(c_.change));
@@ -50,6 +58,9 @@ class DiffWording {
       return fmt::format("{}, {} {}", change, c_.above_limit ? "above" : "within", limit);
     if (c_.verdict == Verdict::improvement) return change;
     if (c_.verdict == Verdict::no_change) return fmt::format("{}, within {}", change, limit);
+    if (c_.options.interleaved && c_.machine_removed && c_.change.high <= c_.options.fail_above) {
+      return fmt::format("{} is within {}, but the machine is too noisy to rule out a slowdown of everything alike", change, limit);
+    }
     return fmt::format("{}; a slowdown above {} is neither shown nor ruled out", change, limit);
   }
 
@@ -122,6 +133,12 @@ class DiffWording {
   }
 
  private:
+  std::string place_of(const MatchedFunction& function) const {
+    std::string_view path = short_path(function.file);
+    if (path.starts_with(checkout_)) path.remove_prefix(checkout_.size());
+    return function.line > 0 && !path.empty() ? fmt::format("{}:{}", brief(path), function.line) : brief(path);
+  }
+
   std::string_view quantity() const {
     constexpr EnumNames<Mode, 4> kQuantities{{"CPU time", "wall time", "off-CPU time", "time with the GIL"}};
     return c_.in_seconds ? kQuantities.name(c_.mode) : "samples";
@@ -163,6 +180,7 @@ class DiffWording {
   }
 
   const Comparison& c_;
+ std::string_view checkout_;
 };
 
 }  // namespace

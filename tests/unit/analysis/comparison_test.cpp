@@ -83,6 +83,22 @@ TEST(StoppingRule, SpendsNoMoreThanTheWholeRate) {
   EXPECT_GT(spent, 0.0095);
 }
 
+TEST(StoppingRule, KeepsTheFalseAlarmRateOverAllLooks) {
+  const StoppingRule rule(kFalseAlarmRate);
+  const Program program{{"main;a", 0.2}, {"main;b", 0.2}, {"main;c", 0.1}};
+  const auto alarm_at_any_look = [&](Simulator& simulator) {
+    constexpr size_t kRuns = 20;
+    const std::vector<Profile> base = simulator.runs(program, kRuns, kNoisy);
+    const std::vector<Profile> head = simulator.runs(program, kRuns, kNoisy);
+    for (size_t runs = 1; runs <= kRuns; ++runs) {
+      const std::optional<double> rate = runs == kRuns ? rule.last_look() : rule.early_look(runs);
+      if (rate && compare_runs(std::span(base).first(runs), std::span(head).first(runs), {0, {}, true, *rate}).fails()) return true;
+    }
+    return false;
+  };
+  EXPECT_LE(count_of(300, alarm_at_any_look), 7);
+}
+
 TEST(Detection, NamesASlowerFunctionUnderNoiseFarLargerThanIt) {
   const auto caught = [](Simulator& simulator) {
     const Comparison result =
