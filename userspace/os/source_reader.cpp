@@ -89,9 +89,9 @@ std::istringstream status_field(const std::string& status, const std::string& na
   return std::istringstream(status.substr(start + name.size() + 2, end - start - name.size() - 2));
 }
 
-Credentials credentials_of(const ProcessFolder& process) {
+AccessRights credentials_of(const ProcessFolder& process) {
   const std::string status = process.text("status");
-  Credentials found;
+  AccessRights found;
   uint64_t effective = 0;
   uint64_t permitted = 0;
   // The fourth id is the one that the file system goes by.
@@ -111,7 +111,7 @@ Credentials credentials_of(const ProcessFolder& process) {
 }
 
 // For the calling thread alone, which is why these are not libc's wrappers.
-bool assume(const Credentials& wanted) {
+bool assume(const AccessRights& wanted) {
   const bool has_groups = syscall(SYS_setgroups, wanted.groups.size(), wanted.groups.data()) == 0;
   setfsgid(wanted.gid);
   setfsuid(wanted.uid);
@@ -158,7 +158,7 @@ std::optional<FileAccess> file_access_of(int pid, TimePoint seen_at) {
   std::string folder = process.link("cwd");
   if (const std::string prefix = process.link("root"); folder.starts_with(prefix)) folder.erase(0, prefix.size());
   view.identity = {mounts.st_ino, root.st_dev, root.st_ino, folder};
-  Credentials credentials = credentials_of(process);
+  AccessRights credentials = credentials_of(process);
   if (process.link("root").empty()) return std::nullopt;  // It ended in the meantime.
   return FileAccess{std::make_shared<FileView>(std::move(view)), std::move(credentials)};
 }

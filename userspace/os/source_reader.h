@@ -14,7 +14,7 @@
 // A target chooses the names of its own files, and we are root. So they are opened as the target would open them.
 namespace pybpfprof {
 
-struct Credentials {
+struct AccessRights {
   uid_t uid = 65534;  // nobody
   gid_t gid = 65534;
   std::vector<gid_t> groups;
@@ -25,7 +25,7 @@ struct Credentials {
   // A privileged process may give its rights up at any moment, so they say nothing about what it does later.
   bool is_privileged() const { return uid == 0 || may_change; }
 
-  auto operator<=>(const Credentials&) const = default;
+  auto operator<=>(const AccessRights&) const = default;
 };
 
 // A process's view of the file system. It outlasts the process.
@@ -47,7 +47,7 @@ struct FileView {
 
 struct FileAccess {
   std::shared_ptr<const FileView> view;
-  Credentials credentials;
+  AccessRights credentials;
 };
 
 // Empty if the process is gone, or if the one with that pid began after `seen_at` and so is another.

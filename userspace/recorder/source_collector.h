@@ -25,7 +25,7 @@ class SourceCollector {
   void add_sources(Profile& profile);
 
  private:
-  using AccessKey = std::pair<FileView::Identity, Credentials>;
+  using AccessKey = std::pair<FileView::Identity, AccessRights>;
 
   // Indexes of the samples that one access serves.
   struct Samples {
