@@ -68,7 +68,8 @@ class Page:
 
     def pixel(self, across, row):
         script = """const canvas = document.getElementById("flame");
-                    return [...canvas.getContext("2d").getImageData(canvas.width * arguments[0], arguments[1], 1, 1).data]"""
+                    const [across, top] = arguments;
+                    return [...canvas.getContext("2d").getImageData(canvas.width * across, top, 1, 1).data]"""
         return self.browser.execute_script(script, across, row * ROW_HEIGHT + 2)[:3]
 
 
