@@ -40,6 +40,14 @@ std::shared_ptr<Binary> Binaries::open(int pid, const Mapping& mapping, const Un
   return binary;
 }
 
+bool Binaries::is_outdated(const Binary& binary, const Mapping& mapping) const {
+  const auto known = by_device_and_inode_.find({mapping.device, mapping.inode});
+  if (known == by_device_and_inode_.end()) return false;
+  struct stat status;
+  return known->second.binary.get() != &binary ||
+         (fstat(binary.file().fd(), &status) == 0 && version_of(status) != version_of(known->second.status));
+}
+
 // The kernel gives the same one to every process of our architecture.
 std::shared_ptr<Binary> Binaries::open_vdso() {
   const auto* header = reinterpret_cast<const Elf64_Ehdr*>(getauxval(AT_SYSINFO_EHDR));

@@ -18,8 +18,14 @@ struct ProcessRoot {
 // The binaries that samples have been seen in, each once. It must outlive them.
 class Binaries {
  public:
+  // Starts the sandbox now, so that a machine that cannot have one gets an Error and not stacks full of gaps.
+  void check() { reader_.start(); }
+
   // Null if the mapping has no ELF file of this architecture behind it, or the file is out of reach.
   std::shared_ptr<Binary> open(int pid, const Mapping& mapping, const UniqueFd& root);
+
+  // Whether the file has been written to since it was opened.
+  bool is_outdated(const Binary& binary, const Mapping& mapping) const;
 
   // One serves all the processes that have the same root.
   std::shared_ptr<const ProcessRoot> root_of(int pid);

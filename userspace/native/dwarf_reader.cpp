@@ -5,6 +5,7 @@
 #include <map>
 #include <memory>
 
+#include "base/error.h"
 #include "native/call_frames.h"
 #include "native/message.h"
 #include "native/source_index.h"
@@ -147,14 +148,25 @@ class DwarfReader::File::Server {
   std::map<uint64_t, Duration> time_left_;
 };
 
+void DwarfReader::start() {
+  ids_in_sandbox_.clear();
+  File::Server server(cpu_time_);  // The child goes on with its own copy.
+  sandbox_.emplace([&](std::string_view bytes, UniqueFd fd) { return server.answer(bytes, fd); });
+  if (sandbox_->ask(File::Request{File::Question::close}.bytes())) return;
+  sandbox_.reset();
+  throw Error("cannot confine the process that reads debug information",
+              "--native needs a kernel with seccomp filters (CONFIG_SECCOMP_FILTER).");
+}
+
 DwarfReader::File::~File() {
   if (reader_.ids_in_sandbox_.erase(id_)) reader_.sandbox_->ask(Request{Question::close, id_}.bytes());
 }
 
 std::optional<std::string> DwarfReader::File::ask_once(Request& request) {
-  if (!reader_.sandbox_) {
-    Server server(reader_.cpu_time_);  // The child goes on with its own copy.
-    reader_.sandbox_.emplace([&](std::string_view bytes, UniqueFd fd) { return server.answer(bytes, fd); });
+  try {
+    if (!reader_.sandbox_) reader_.start();
+  } catch (const Error&) {
+    return std::nullopt;  // The recording goes on, with markers for this file's frames.
   }
   Sandbox& sandbox = *reader_.sandbox_;
   if (reader_.ids_in_sandbox_.insert(id_).second) {

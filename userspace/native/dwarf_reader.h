@@ -50,6 +50,7 @@ class DwarfReader {
     std::string demangle(const std::string& symbol);
 
    private:
+    friend DwarfReader;
     enum class Question : uint8_t;
     struct Request;
     class Server;
@@ -66,6 +67,9 @@ class DwarfReader {
   };
 
   explicit DwarfReader(Duration cpu_time_for_each_file = kCpuTimeForEachFile) : cpu_time_(cpu_time_for_each_file) {}
+
+  // Replaces the sandbox, if there is one. Throws Error.
+  void start();
 
  private:
   Duration cpu_time_;

@@ -12,7 +12,8 @@ void LoadedCode::follow(const AddressSpace& mappings, int pid) {
   std::erase_if(regions_by_end_, [&](const auto& entry) {
     const CodeRegion& region = entry.second;
     const Mapping* now = mappings.find(region.mapping.start);
-    return !now || identity(*now) != identity(region.mapping);
+    return !now || identity(*now) != identity(region.mapping) ||
+           (region.binary && binaries_->is_outdated(*region.binary, *now));
   });
 }
 

@@ -123,7 +123,7 @@ bool restrict_system_calls() {
 }  // namespace
 
 Sandbox::Sandbox(const Handler& handler) {
-  const char* action = "Cannot start the process that reads debug information";
+  const char* action = "cannot start the process that reads debug information";
   const char* remedy = "Raise the limits on processes and open files, or leave out --native.";
   int ends[2];
   if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0) throw os_error(action, remedy);

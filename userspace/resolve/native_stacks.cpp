@@ -20,14 +20,19 @@ CapturedStack captured_stack_of(const SampleEvent& sample) {
 
 }  // namespace
 
-// Each binary in use is held open, and the usual soft limit is 1,024 files.
-NativeStacks::NativeStacks(bool shows_plumbing) : frames_(shows_plumbing), merger_(shows_plumbing) {
-  getrlimit(RLIMIT_NOFILE, &open_files_);
-  const rlimit raised{open_files_.rlim_max, open_files_.rlim_max};
-  setrlimit(RLIMIT_NOFILE, &raised);
+NativeStacks::NativeStacks(bool shows_plumbing) : frames_(shows_plumbing), merger_(shows_plumbing) {}
+
+NativeStacks::~NativeStacks() {
+  if (open_files_) setrlimit(RLIMIT_NOFILE, &*open_files_);  // The next command that we launch would inherit it.
 }
 
-NativeStacks::~NativeStacks() { setrlimit(RLIMIT_NOFILE, &open_files_); }
+void NativeStacks::start() {
+  // Each binary in use is held open, and the usual soft limit is 1,024 files.
+  getrlimit(RLIMIT_NOFILE, &open_files_.emplace());
+  const rlimit raised{open_files_->rlim_max, open_files_->rlim_max};
+  setrlimit(RLIMIT_NOFILE, &raised);
+  binaries_->check();
+}
 
 void NativeStacks::prepare(TrackedProcess& process) {
   if (!process.loaded_code) process.loaded_code.emplace(process.readable_tid, binaries_);

@@ -14,6 +14,9 @@ class NativeStacks {
   explicit NativeStacks(bool shows_plumbing);
   ~NativeStacks();
 
+  // Before the first sample with --native. Throws Error.
+  void start();
+
   // While the process still lives.
   void prepare(TrackedProcess& process);
 
@@ -33,7 +36,7 @@ class NativeStacks {
   NativeFrames frames_;
   FrameMerger merger_;
   TimePoint next_sweep_;
-  rlimit open_files_{};
+  std::optional<rlimit> open_files_;
 
   // Of the sample at hand, innermost first. Members, so that a sample allocates nothing.
   std::vector<FrameId> python_frames_;

@@ -20,7 +20,9 @@ std::string os_name_of(const TrackedThread& thread) {
 }  // namespace
 
 Resolver::Resolver(const ResolveOptions& options, ProcessTable& processes)
-    : options_(options), processes_(processes), window_(std::make_unique<Window>(1)) {}
+    : options_(options), processes_(processes), window_(std::make_unique<Window>(1)) {
+  if (options.native) native_.start();
+}
 
 ProcessId Resolver::id_of(TrackedProcess& process) {
   if (process.id) return *process.id;

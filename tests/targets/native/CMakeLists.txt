@@ -22,6 +22,7 @@ add_native_target(calls_stripped "${unwound}" LINK -s)
 add_native_target(calls_debug_frame "${unwound}" COMPILE -g -fno-asynchronous-unwind-tables -fno-unwind-tables)
 add_native_target(calls_frame_pointers "${unwound}"
                   COMPILE -g0 -fno-asynchronous-unwind-tables -fno-unwind-tables -fno-omit-frame-pointer)
+add_native_target(split_loop split_loop.c LINK -s)
 
 foreach(test elf_test native_test)
   add_dependencies(${test} native_targets)

@@ -114,6 +114,27 @@ TEST_F(Unwinder, NeverGivesCodeItsNeighboursName) {
   EXPECT_EQ(frames_[2].function()->address - frames_[1].function()->address, distance);
 }
 
+TEST_F(Unwinder, KnowsTheColdPartOfAStrippedEvalFunction) {
+  const LoadedLibrary library(library_path("split_loop"));
+  EXPECT_EQ(unwind_now(library.capture_under("_PyEval_EvalFrameDefault")), UnwindEnd::root);
+#if defined(__x86_64__)
+  EXPECT_THAT(names_in("split_loop"), ElementsAre("?", "?"));
+#endif
+  EXPECT_FALSE(frames_[1].function()->is_eval_loop);
+  EXPECT_TRUE(frames_[2].function()->is_eval_loop);
+}
+
+TEST_F(Unwinder, NoticesALibraryThatWasOverwrittenInPlace) {
+  const std::string path = testing::TempDir() + "calls_overwritten" + std::to_string(getpid());
+  for (const auto& [build, expected] : {std::pair{"calls_plain", "inner"}, {"calls_stripped", "?"}}) {
+    std::ofstream(path) << library_bytes(build);
+    const LoadedLibrary library(path);
+    EXPECT_EQ(unwind_now(library.capture_under("outer")), UnwindEnd::root);
+    EXPECT_EQ(names_in("calls_").back(), expected);
+  }
+  std::filesystem::remove(path);
+}
+
 TEST_F(Unwinder, TellsRunningOutOfBytesFromFailing) {
   const LoadedLibrary library(library_path("calls_plain"));
   CapturedStack stack = library.capture_under("outer");
