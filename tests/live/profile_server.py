@@ -37,7 +37,7 @@ class Received:
     sample_labels: set
 
 
-def decode_pprof(data, labels=None):
+def decode_pprof(data, labels=None, period=None):
     profile = messages()["perftools.profiles.Profile"].FromString(data)
     text = profile.string_table
     functions = {f.id: (text[f.name], text[f.filename]) for f in profile.function}
@@ -46,7 +46,7 @@ def decode_pprof(data, labels=None):
     stacks = Counter()
     for sample in profile.sample:
         stack = tuple(frames[i] for i in reversed(sample.location_id))
-        stacks[stack] += sample.value[0] / (1 if types[0] == "samples:count" else profile.period)
+        stacks[stack] += sample.value[0] / (1 if types[0] == "samples:count" else period or profile.period)
     keys = {text[label.key] for sample in profile.sample for label in sample.label}
     return Received(labels or {}, types, profile.time_nanos, profile.duration_nanos, stacks, keys)
 

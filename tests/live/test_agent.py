@@ -139,7 +139,8 @@ def test_large_windows_are_split(agent, server):
     stats, _ = agent(*both(server.listen()), "--request-size", "4KB", target=target)
     assert all(len(post.body) <= 4096 for post in server.posts)
     for protocol in PROTOCOLS:
-        assert len(server.profiles(protocol)) > stats["windows"]
+        starts = [profile.start // 10**6 for profile in server.profiles(protocol)]
+        assert len(set(starts)) == len(starts) > stats["windows"]  # Pyroscope would take equal ones for replicas.
         assert all_stacks(server.profiles(protocol)).total() == stats["samples_written"]
 
 

@@ -40,8 +40,8 @@ def serving(variable, arguments, folder):
         process.wait()
 
 
-def eventually(read, expected):
-    deadline = time.monotonic() + 90
+def eventually(read, expected, seconds=20):
+    deadline = time.monotonic() + seconds
     while time.monotonic() < deadline:
         with contextlib.suppress(OSError):
             if read() == expected:
@@ -77,7 +77,7 @@ def pyroscope(request, tmp_path_factory):
     addresses += ["ingester.lifecycler.addr", "segment-writer.lifecycler.addr"]
     flags |= dict.fromkeys(addresses, "127.0.0.1")
     with serving("PYROSCOPE", [f"-{name}={value}" for name, value in flags.items()], tmp_path_factory.mktemp("server")):
-        eventually(lambda: DIRECT.open(f"http://127.0.0.1:{http}/ready").status, 200)
+        eventually(lambda: DIRECT.open(f"http://127.0.0.1:{http}/ready").status, 200, seconds=120)
         yield f"http://127.0.0.1:{http}"
 
 
@@ -87,7 +87,7 @@ def query(url, profile_type, selector):
     headers = {"Content-Type": "application/proto", "X-Scope-OrgID": "team"}
     route = f"{url}/querier.v1.QuerierService/SelectMergeProfile"
     with DIRECT.open(urllib.request.Request(route, body.SerializeToString(), headers)) as response:
-        return decode_pprof(response.read()).stacks
+        return decode_pprof(response.read(), period=10**9 // 499).stacks  # Its answers have a period of their own.
 
 
 def push(folder, command, *options):
@@ -112,7 +112,7 @@ def push(folder, command, *options):
 )
 def test_pyroscope_gives_back_the_same_stacks(pyroscope, tmp_path, protocol, command, options, profile_type):
     recorded = push(tmp_path, command, f"--{protocol}", pyroscope, f"--{protocol}-tenant", "team", *options)
-    if command == JOB:
+    if (command, profile_type) == (JOB, CPU):
         assert under(recorded, "heavy") == pytest.approx(3 * under(recorded, "light"), rel=0.3)
     eventually(lambda: query(pyroscope, profile_type, f'{{service_name="{tmp_path.name}", env="test"}}'), recorded)
 

@@ -226,8 +226,8 @@ void add_profile(pbf_writer& scope, Dictionary& dictionary, const RecordingInfo&
   profile.add_bytes(ProfileField::id, random_id());
 }
 
-std::string request(const Profile& profile, std::span<const Sample> samples, const Origin& origin,
-                    std::string_view profiler_version) {
+std::string request(const Profile& profile, std::span<const Sample> samples, const RecordingInfo& info,
+                    const Origin& origin, std::string_view profiler_version) {
   return message([&](pbf_writer& writer) {
     Dictionary dictionary(profile);
     for (const std::span<const Sample> run : series_runs(profile, samples)) {
@@ -239,7 +239,7 @@ std::string request(const Profile& profile, std::span<const Sample> samples, con
                           fields.add_string(ScopeField::version, profiler_version.data(), profiler_version.size());
                         }));
       for (const Measure measure : {Measure::threads, Measure::tasks, Measure::gil_blame}) {
-        add_profile(scope, dictionary, profile.info, run, measure);
+        add_profile(scope, dictionary, info, run, measure);
       }
     }
     writer.add_message(RequestField::dictionary, dictionary.bytes());
@@ -249,9 +249,9 @@ std::string request(const Profile& profile, std::span<const Sample> samples, con
 }  // namespace
 }  // namespace otlp
 
-std::string encode_otlp(const Profile& profile, std::span<const Sample> samples, const Origin& origin,
-                        std::string_view profiler_version) {
-  return otlp::request(profile, samples, origin, profiler_version);
+std::string encode_otlp(const Profile& profile, std::span<const Sample> samples, const RecordingInfo& info,
+                        const Origin& origin, std::string_view profiler_version) {
+  return otlp::request(profile, samples, info, origin, profiler_version);
 }
 
 }  // namespace pybpfprof

@@ -13,8 +13,8 @@ namespace {
 using protozero::pbf_wire_type;
 
 std::vector<Request> encode_export_requests(const Profile& window, const Origin& origin, size_t max_bytes) {
-  return split_into_requests(window, max_bytes, [&](std::span<const Sample> samples, size_t) {
-    const std::string plain = encode_otlp(window, samples, origin, PYBPFPROF_VERSION);
+  return split_into_requests(window, max_bytes, [&](std::span<const Sample> samples, const RecordingInfo& info) {
+    const std::string plain = encode_otlp(window, samples, info, origin, PYBPFPROF_VERSION);
     return Encoded{plain.size() <= max_bytes || samples.size() == 1 ? gzip(plain) : "", plain.size()};
   });
 }

@@ -34,21 +34,16 @@ std::map<std::string, std::string_view> series_labels(const Profile& window, con
 }
 
 // Pyroscope makes a series of each value of a sample's labels, so processes and threads are left out.
-std::string series_pprof(const Profile& window, std::span<const Sample> samples, size_t part) {
-  // Its older storage takes profiles of one series and one millisecond for replicas, and counts only one.
-  const std::chrono::milliseconds shift(part);
+std::string series_pprof(const Profile& window, std::span<const Sample> samples, const RecordingInfo& info) {
   Profile profile;
-  profile.info = {.mode = window.info.mode,
-                  .period = window.info.period,
-                  .start = window.info.start + shift,
-                  .duration = window.info.duration};
+  profile.info = info;
   ProfileCopier copier(window, profile);
   for (const auto& [key, weight] : samples) profile.add({copier.copy(key.stack), {}, key.state}, weight);
   return encode_pprof(profile, PprofContent::standard);
 }
 
 std::vector<Request> encode_push_requests(const Profile& window, const Origin& origin, size_t max_bytes) {
-  return split_into_requests(window, max_bytes, [&](std::span<const Sample> samples, size_t part) {
+  return split_into_requests(window, max_bytes, [&](std::span<const Sample> samples, const RecordingInfo& info) {
     Encoded encoded;
     protozero::pbf_writer request(encoded.body);
     for (const std::span<const Sample> run : series_runs(window, samples)) {
@@ -59,7 +54,7 @@ std::vector<Request> encode_push_requests(const Profile& window, const Origin& o
         label.add_string(LabelPairField::value, value.data(), value.size());
         encoded.plain_bytes += name.size() + value.size();
       }
-      const std::string pprof = series_pprof(window, run, part);
+      const std::string pprof = series_pprof(window, run, info);
       protozero::pbf_writer(series, SeriesField::sample).add_bytes(RawSampleField::raw_profile, gzip(pprof));
       encoded.plain_bytes += pprof.size();
     }

@@ -90,9 +90,10 @@ TEST(Split, KeepsEverySampleAndBothLimits) {
   Profile window;
   for (int i = 0; i < 40000; ++i) window.add({window.push({}, window.intern(Frame{.line = i}))}, {2});
   for (const auto& [max_bytes, parts] : {std::pair(1 << 20, 4U), {5000, 8U}, {0, 40000U}}) {
-    const auto requests = split_into_requests(window, max_bytes, [](std::span<const Sample> samples, size_t) {
-      return Encoded{"", samples.size()};
-    });
+    const auto requests =
+        split_into_requests(window, max_bytes, [](std::span<const Sample> samples, const RecordingInfo&) {
+          return Encoded{"", samples.size()};
+        });
     ASSERT_EQ(requests.size(), parts);
     for (const Request& request : requests) ASSERT_EQ(request.samples, 80000 / parts);
   }
