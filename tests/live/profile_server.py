@@ -83,7 +83,10 @@ def decode_otlp(body):
         return text[function.name_strindex], text[function.filename_strindex], line.line
 
     for resource in request.resource_profiles:
-        labels = {pair.key: pair.value.string_value for pair in resource.resource.attributes}
+        labels = {  # The Collector moves these strings into the dictionary.
+            pair.key or text[pair.key_strindex]: pair.value.string_value or text[pair.value.string_value_strindex]
+            for pair in resource.resource.attributes
+        }
         for profile in (profile for scope in resource.scope_profiles for profile in scope.profiles):
             assert profile.period > 0 and len(profile.profile_id) == 16
             kind = f"{text[profile.sample_type.type_strindex]}:{text[profile.sample_type.unit_strindex]}"

@@ -175,7 +175,7 @@ class Dictionary {
   absl::flat_hash_map<SampleKey, std::vector<int32_t>> sample_attributes_;
 };
 
-std::string resource(const Profile& profile, const Series& series, const Origin& origin) {
+std::string resource(const Profile& profile, const SeriesKey& series, const Origin& origin) {
   std::map<std::string_view, std::string_view> attributes{
       {"service.name", service_of(profile, series)}, {"host.name", origin.host},
       {"container.id", profile[series.container]},   {"k8s.pod.uid", profile[series.pod]},

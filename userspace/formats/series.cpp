@@ -4,13 +4,13 @@
 
 namespace pybpfprof {
 
-Series series_of(const Profile& profile, const Sample& sample) {
+SeriesKey series_of(const Profile& profile, const Sample& sample) {
   const Process& process = profile[profile[sample.key.thread].process];
   return {process.service == StringId{} ? process.name : process.service, process.container, process.pod,
           process.python_version};
 }
 
-std::string_view service_of(const Profile& profile, const Series& series) {
+std::string_view service_of(const Profile& profile, const SeriesKey& series) {
   return series.service == StringId{} ? "unknown_service" : profile[series.service];
 }
 
@@ -23,7 +23,7 @@ std::vector<Sample> samples_by_series(const Profile& profile) {
 std::vector<std::span<const Sample>> series_runs(const Profile& profile, std::span<const Sample> samples) {
   std::vector<std::span<const Sample>> runs;
   while (!samples.empty()) {
-    const Series series = series_of(profile, samples.front());
+    const SeriesKey series = series_of(profile, samples.front());
     const auto end = std::ranges::find_if(samples, [&](const Sample& s) { return series_of(profile, s) != series; });
     runs.emplace_back(samples.begin(), end);
     samples = {end, samples.end()};

@@ -16,18 +16,18 @@ struct Origin {
 };
 
 // The labels by which servers index profiles. Pids and threads are not among them: there is no end to those.
-struct Series {
+struct SeriesKey {
   StringId service{};
   StringId container{};
   StringId pod{};
   StringId python_version{};
 
-  auto operator<=>(const Series&) const = default;
+  auto operator<=>(const SeriesKey&) const = default;
 };
 
 // Servers need a service, so a process without one gives its name.
-Series series_of(const Profile& profile, const Sample& sample);
-std::string_view service_of(const Profile& profile, const Series& series);
+SeriesKey series_of(const Profile& profile, const Sample& sample);
+std::string_view service_of(const Profile& profile, const SeriesKey& series);
 
 std::vector<Sample> samples_by_series(const Profile& profile);
 

@@ -18,7 +18,7 @@ struct LabelPairField { enum { name = 1, value }; };
 struct RawSampleField { enum { raw_profile = 1 }; };
 // clang-format on
 
-std::map<std::string, std::string_view> series_labels(const Profile& window, const Series& series,
+std::map<std::string, std::string_view> series_labels(const Profile& window, const SeriesKey& series,
                                                       const Origin& origin) {
   const Mode mode = window.info.mode;
   std::map<std::string, std::string_view> labels{

@@ -8,11 +8,11 @@ namespace pybpfprof {
 
 using namespace std::chrono_literals;
 
-Verdict judge_status(int status) {
-  if (status >= 200 && status < 300) return Verdict::accepted;
-  if (status == 400 || status == 409 || status == 413 || status == 422) return Verdict::refused;
+RequestFate judge_status(int status) {
+  if (status >= 200 && status < 300) return RequestFate::accepted;
+  if (status == 400 || status == 409 || status == 413 || status == 422) return RequestFate::refused;
   // That includes a wrong token or path: once somebody mends it, the queue is still there.
-  return status == 500 ? Verdict::suspect : Verdict::retry;
+  return status == 500 ? RequestFate::suspect : RequestFate::retry;
 }
 
 std::optional<Duration> parse_retry_after(const std::string& header, std::chrono::system_clock::time_point now) {

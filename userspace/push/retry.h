@@ -8,7 +8,7 @@
 
 namespace pybpfprof {
 
-enum class Verdict {
+enum class RequestFate {
   accepted,
   retry,    // The fault is the server's, the network's or the set-up's, and any request would meet it.
   suspect,  // It may be this request that makes the server fail.
@@ -16,7 +16,7 @@ enum class Verdict {
 };
 
 // Status 0 stands for no answer.
-Verdict judge_status(int status);
+RequestFate judge_status(int status);
 
 // Reads a number of seconds or an HTTP date. At most ten minutes; empty if it is neither.
 std::optional<Duration> parse_retry_after(const std::string& header, std::chrono::system_clock::time_point now);

@@ -121,7 +121,7 @@ void Sender::settle(const RequestQueue::Item& item, const Response& response) {
                                   : fmt::format("status {}{}{}{}", response.status, hint_for(response.status),
                                                 complaint.empty() ? "" : ": ", complaint);
   switch (judge_status(response.status)) {
-    case Verdict::accepted:
+    case RequestFate::accepted:
       counts_.sent += item.samples;
       if (!queue_.remove(item.id) && (counts_.dropped[kQueueFull] -= item.samples) == 0)
         counts_.dropped.erase(kQueueFull);
@@ -129,15 +129,15 @@ void Sender::settle(const RequestQueue::Item& item, const Response& response) {
       if (!complaint.empty()) log(problem);
       backoff_.reset();
       return;
-    case Verdict::refused:
+    case RequestFate::refused:
       ++counts_.failed_attempts;
       if (queue_.remove(item.id)) drop(item.samples, "refused", problem);
       return;
-    case Verdict::suspect:
+    case RequestFate::suspect:
       suspect_ = {item.id, suspect_.first == item.id ? suspect_.second + 1 : 1};
       if (suspect_.second == kMaxServerErrors && queue_.remove(item.id)) drop(item.samples, "server error", problem);
       [[fallthrough]];
-    case Verdict::retry:
+    case RequestFate::retry:
       retry_later(response, problem);
   }
 }
