@@ -147,6 +147,10 @@ void add_filter_options(CLI::App& command, Filter& filter) {
 Command add_report_command(CLI::App& app) {
   const auto options = std::make_shared<ReportOptions>();
   CLI::App* command = app.add_subcommand("report", "Merge, filter, print and convert recordings");
+  command->footer(R"(Examples:
+  pybpfprof report run.pb.gz --tree
+  pybpfprof report runs/ --focus render -o flame.html
+  pybpfprof report /var/lib/pybpfprof --since 10m)");
   command->add_option("FILE", options->inputs, "pprof or folded files, or folders of them; - is standard input")
       ->required()
       ->type_name("");

@@ -133,6 +133,9 @@ int show_screen(TopOptions options) {
 Command add_top_command(CLI::App& app) {
   const auto options = std::make_shared<TopOptions>();
   CLI::App* command = app.add_subcommand("top", "Show live where the time goes");
+  command->footer(R"(Examples:
+  pybpfprof top --all-python
+  pybpfprof top -p 1234 --mode wall)");
   add_target_options(*command, options->record.target);
   add_sampling_options(*command, options->record);
   const auto add_time = [&](const char* names, std::string& value, const char* help) {
