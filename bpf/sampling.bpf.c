@@ -31,6 +31,7 @@ static __always_inline __u32 threads_waiting_behind(const struct walker* walker)
 static __always_inline __u32 periods_on_cpu(struct task_struct* task, __u64 now) {
   struct wait_clock* clock = settings.record_waits ? bpf_task_storage_get(&wait_clocks, task, NULL, 0) : NULL;
   if (!clock) return 1;
+  end_overlooked_wait(clock, task, now);
   const __u64 periods = clock->last_running ? (now - clock->last_running + settings.period / 16) / settings.period : 0;
   clock->last_running = now;
   return periods ? periods : 1;
@@ -73,10 +74,11 @@ static __noinline int leave_cpu(void* context, struct task_struct* task, bool pr
   struct wait_clock* clock = wait_clock_of(task, target.process->instance);
   if (!clock || !prepare_walker(&walker, task, &target, bpf_get_smp_processor_id())) return 0;
 
+  end_overlooked_wait(clock, task, now);
   const bool with_stack = wants_stack(clock, now);
   if (with_stack) capture_waiting_stack(&walker, task, &target, clock, context);
   const bool runnable = preempted || !task->__state;
-  begin_wait(clock, runnable ? STATE_RUN_QUEUE : blocked_state(&walker, task, clock->gil.address), now);
+  begin_wait(clock, task, runnable ? STATE_RUN_QUEUE : blocked_state(&walker, task, clock->gil.address), now);
   if (with_stack) {
     send_waiting_stack(&walker, clock, clock->stride);
   } else {
@@ -92,12 +94,7 @@ int BPF_PROG(on_switch, bool preempted, struct task_struct* outgoing, struct tas
   if (!shared.sampling) return 0;
   const __u64 now = bpf_ktime_get_ns();
   struct wait_clock* clock = bpf_task_storage_get(&wait_clocks, incoming, NULL, 0);
-  if (clock) clock->last_running = now;
-  if (clock && clock->since) {
-    note_wakeup(clock, now);
-    const __u64 since = __sync_lock_test_and_set(&clock->since, 0);  // A snapshot may be reporting it too.
-    if (since) report_wait(clock, incoming, since, now);
-  }
+  if (clock) end_wait(clock, incoming, now);
   return leave_cpu(ctx, outgoing, preempted, now);
 }
 

@@ -22,7 +22,7 @@ static __always_inline void take_missing_stack(struct task_struct* task, const s
   const enum thread_state state = task->__state ? blocked_state(&walker, task, clock->gil.address) : STATE_RUN_QUEUE;
   // If the thread has run meanwhile, what was read can be torn. Its next switch gives another chance.
   if (task->on_cpu || switch_count(task) != switches) return;
-  if (!clock->since) begin_wait(clock, state, walker.scratch->sample.header.time);
+  if (!clock->since) begin_wait(clock, task, state, walker.scratch->sample.header.time);
   // Where stacks are thinned, those that are taken already stand for this wait's share of the blame.
   send_waiting_stack(&walker, clock, clock->stride == 1);
 }

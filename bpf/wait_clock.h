@@ -17,6 +17,7 @@ struct wait_clock {
   struct gil_id gil;  // Its instance is also the one that this clock belongs to.
   __u64 since;        // The time up to which this wait has been reported. 0 on a CPU.
   __u64 began;
+  __u64 run_time;      // The scheduler's count, when the wait began.
   __u64 last_running;  // Its last timer interrupt, or when it came on the CPU.
   __u64 woken;
   __u64 carry, blame_carry;  // Parts of a period.
@@ -66,7 +67,9 @@ static __always_inline bool wants_stack(struct wait_clock* clock, __u64 now) {
   return clock->stride == 1 || bpf_get_prandom_u32() % clock->stride == 0;
 }
 
-static __always_inline void begin_wait(struct wait_clock* clock, enum thread_state state, __u64 now) {
+static __always_inline void begin_wait(struct wait_clock* clock, struct task_struct* task, enum thread_state state,
+                                       __u64 now) {
+  clock->run_time = task->se.sum_exec_runtime;
   clock->state = state;
   clock->began = now;
   clock->woken = state == STATE_RUN_QUEUE ? now : 0;
@@ -125,6 +128,19 @@ static __always_inline void report_wait(struct wait_clock* clock, struct task_st
   event.header = (struct event_header){EVENT_WAIT, visible_id(task), clock->gil.instance, now};
   count(COUNTER_TAKEN, periods);
   if (!send_data(&event, sizeof event, false)) count(COUNTER_RING_FULL, periods);
+}
+
+static __noinline int end_wait(struct wait_clock* clock, struct task_struct* task, __u64 end) {
+  note_wakeup(clock, end);
+  const __u64 since = __sync_lock_test_and_set(&clock->since, 0);  // A snapshot may be reporting it too.
+  if (since) report_wait(clock, task, since, end);
+  clock->last_running = end;
+  return 0;
+}
+
+// For a running thread. Now and then the kernel runs no program at the switch that brings a thread back.
+static __always_inline void end_overlooked_wait(struct wait_clock* clock, struct task_struct* task, __u64 now) {
+  if (clock->since) end_wait(clock, task, now - (task->se.sum_exec_runtime - clock->run_time));
 }
 
 // For a thread that will send no more stacks.

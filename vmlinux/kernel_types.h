@@ -99,7 +99,12 @@ struct pt_regs {
 };
 #endif
 
+struct sched_entity {
+  __u64 sum_exec_runtime;
+};
+
 struct task_struct {
+  struct sched_entity se;
   unsigned int __state;
   unsigned int flags;
   int on_cpu;

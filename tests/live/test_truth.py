@@ -85,7 +85,7 @@ def test_hundreds_of_nested_calls_through_c(tmp_path, python):
 def test_threads_count_with_and_without_the_gil(tmp_path, python):
     stacks = record(tmp_path, "--", python, TARGETS / "mixed_threads.py").stacks
     assert stacks.under("spinner").total() > 30
-    assert stacks.under("hasher").where(lambda stack: stack[-1].line == 20).total() > 30
+    assert stacks.under("compressor").where(lambda stack: stack[-1].line == 20).total() > 30
     assert stacks.under("sleeper").total() <= 0.02 * stacks.total()
 
 

@@ -112,10 +112,10 @@ def test_two_spinners_on_one_core_each_queue_for_the_others_time(tmp_path, spawn
         assert share(own, "[run-queue]") == pytest.approx(0.5, abs=0.06)
 
 
-def test_hashing_is_on_cpu_but_absent_from_gil_mode(tmp_path, python):
+def test_work_without_the_gil_is_absent_from_gil_mode(tmp_path, python):
     stacks = record(tmp_path, "--mode", "gil", "--", python, TARGETS / "mixed_threads.py").stacks
     assert stacks.under("spinner").total() > 30
-    assert stacks.under("hasher").total() <= 5
+    assert stacks.under("compressor").total() <= 5
 
 
 def test_off_cpu_mode_leaves_out_running_time(tmp_path):

@@ -1,8 +1,8 @@
-"""Sleepers, a spinner, and a thread that hashes without the GIL. The last two do a fixed amount of work."""
+"""Sleepers, a spinner, and a thread that compresses without the GIL. The last two do a fixed amount of work."""
 
-import hashlib
 import threading
 import time
+import zlib
 
 
 def sleeper():
@@ -15,13 +15,13 @@ def spinner():
             pass
 
 
-def hasher(data):
+def compressor(data):
     for _ in range(8):
-        hashlib.sha512(data)
+        zlib.compress(data)
 
 
 threads = [threading.Thread(target=target) for target in (sleeper, sleeper, spinner)]
-threads.append(threading.Thread(target=hasher, args=(b"x" * (16 << 20),)))
+threads.append(threading.Thread(target=compressor, args=(b"x" * (8 << 20),)))
 for thread in threads:
     thread.start()
 for thread in threads:
