@@ -16,7 +16,7 @@ import subprocess
 import tempfile
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -25,7 +25,7 @@ from calibration_workloads import CHECKOUTS, PYTHON, REPORTED, TUNING, Workload,
 
 PROGRAM = Path(os.environ.get("PYBPFPROF_BUILD", Path(__file__).resolve().parents[2] / "build")) / "pybpfprof"
 RUNS = 10  # A side, and rounds in a block.
-STRIDE = 3  # Rounds from one comparison's first to the next one's.
+DRAWS = 13  # For each workload and condition, which makes 104 in all.
 RATE = 4999  # compare's default.
 LIMIT = 0.02
 SLOWDOWN = 0.05
@@ -128,7 +128,7 @@ class Experiment:
             call("hyperfine", "--shell=none", "--runs", RUNS, "--export-json", block / "partial.json", *commands)
         (block / "partial.json").rename(block / "hyperfine.json")
 
-    def judge(self, base: list[Path], head: list[Path], *options: str) -> Any:
+    def judge(self, base: Sequence[Path], head: Sequence[Path], *options: str) -> Any:
         with tempfile.TemporaryDirectory() as scratch:
             for side, files in (("base", base), ("head", head)):
                 Path(scratch, side).mkdir()
@@ -145,16 +145,26 @@ class Experiment:
         else:
             counts.update({(method, "identical"): 1, (method, "alarms"): result["failed"]})
 
+    def redraw(self, condition: str, counts: Counter[tuple[str, str]]) -> None:
+        """Draws rounds, and in each which of the two identical runs is the base: what other coins would have given."""
+        chance = random.Random(0)
+        rounds = list(zip(*(self.recordings(condition, checkout) for checkout in CHECKOUTS), strict=True))
+        for _ in range(DRAWS):
+            drawn = [(*chance.sample(runs[:2], 2), runs[2]) for runs in chance.sample(rounds, RUNS)]
+            bases, *heads = zip(*drawn, strict=True)
+            for head, files in zip(CHECKOUTS[1:], heads, strict=True):
+                self.tally("redrawn", head, self.judge(bases, files, "--interleaved"), counts)
+
     def outcomes(self, condition: str) -> Counter[tuple[str, str]]:
         counts = Counter[tuple[str, str]]()
+        self.redraw(condition, counts)
         other = CONDITIONS[1 - CONDITIONS.index(condition)]
         for base, head in IDENTICAL + SLOWED:
-            bases, heads, elsewhere = (
-                self.recordings(*key) for key in ((condition, base), (condition, head), (other, base))
-            )
-            for start in range(0, len(heads) - RUNS + 1, STRIDE):
+            bases, heads = self.recordings(condition, base), self.recordings(condition, head)
+            elsewhere = self.recordings(other, base)
+            for start in range(0, len(heads), RUNS):
                 window = slice(start, start + RUNS)
-                self.tally("compare", head, self.judge(bases[window], heads[window], "--interleaved"), counts)
+                self.tally("as recorded", head, self.judge(bases[window], heads[window], "--interleaved"), counts)
                 if elsewhere[window]:
                     self.tally("stored", head, self.judge(elsewhere[window], heads[window]), counts)
             for block in self.blocks(condition):
@@ -177,7 +187,7 @@ def rates(counts: Counter[tuple[str, str]]) -> str:
     return "\n".join(
         f"  {method:14} false alarms {counts[method, 'alarms']:3}/{counts[method, 'identical']:<3}"
         f"  caught {counts[method, 'caught']:3}/{counts[method, 'slowed']}"
-        for method in ("compare", "stored", "hyperfine", "hyperfine CPU")
+        for method in ("as recorded", "redrawn", "stored", "hyperfine", "hyperfine CPU")
     )
 
 

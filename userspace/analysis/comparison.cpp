@@ -71,7 +71,7 @@ std::vector<Finding> findings_of(const std::vector<Culprit>& culprits, const std
     const uint32_t hottest = std::ranges::max(paths_by_function.at(culprit.function), {}, [&](uint32_t path) {
       return culprit.change * (culprit.with_callees ? below[path] : paths[path].head - paths[path].base);
     });
- for (uint32_t path = hottest; path != 0; path = paths[path].path.caller) {
+    for (uint32_t path = hottest; path != 0; path = paths[path].path.caller) {
       finding.path.push_back(paths[path].path.function);
     }
     std::ranges::reverse(finding.path);
@@ -81,7 +81,7 @@ std::vector<Finding> findings_of(const std::vector<Culprit>& culprits, const std
 
 // Changes in the verdict's direction come first, the largest first.
 void rank_culprits(std::vector<Culprit>& culprits, const Comparison& comparison) {
-  const double direction = comparison.verdict == Verdict::improvement ? -1 : 1;
+  const double direction = comparison.verdict == DiffVerdict::improvement ? -1 : 1;
   std::ranges::stable_sort(culprits, std::greater{}, [&](const Culprit& culprit) {
     const FunctionChange& function = comparison.functions[culprit.function];
     // An idle thread waits longer whenever the program takes longer. Only growth beyond that explains anything.

@@ -20,7 +20,7 @@ struct ComparisonOptions {
   double false_alarm_rate = kFalseAlarmRate;  // Also each interval's chance of a miss on one side.
 };
 
-enum class Verdict : uint8_t { regression, improvement, no_change, inconclusive };
+enum class DiffVerdict : uint8_t { regression, improvement, no_change, inconclusive };
 
 // Mean time in one run. The head's is scaled to the base's machine where Comparison::machine_removed says so.
 struct TimeChange {
@@ -68,7 +68,7 @@ struct Comparison {
   size_t base_runs = 0;
   size_t head_runs = 0;
 
-  Verdict verdict = Verdict::inconclusive;
+  DiffVerdict verdict = DiffVerdict::inconclusive;
   bool above_limit = false;
   bool settled = false;               // More runs are unlikely to change whether it fails.
   std::optional<size_t> runs_needed;  // On each side, to settle it. Empty if it is settled, or no number would do.

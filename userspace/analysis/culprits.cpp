@@ -8,6 +8,7 @@ namespace {
 
 constexpr double kExplainedShare = 0.7;  // Of a caller's change, that makes a deeper function the culprit.
 constexpr double kNegligibleShare = 0.1;
+constexpr double kErrorsOfChangedRest = 3;
 constexpr size_t kMostSubtreesExamined = 400;  // Each costs a pass over all samples.
 
 std::vector<double> shared_by_time(const std::vector<Series>& times, double alpha) {
@@ -65,6 +66,7 @@ class CulpritSearch {
   void find_by_total_time() {
     size_t examined = 0;
     for (const uint32_t function : deepest_first(times_)) {
+      if (yardstick_.holds_most_of_reference(function)) continue;
       const Estimate estimate = yardstick_.total_change(function);
       if (!estimate.is_significant(alphas_.total(function))) continue;
       if (++examined > kMostSubtreesExamined) break;
@@ -87,9 +89,11 @@ class CulpritSearch {
 
   // Whether the rest of the subtree changed along with its culprits. If not, the function merely calls several of them.
   bool changed_throughout(const PathSet& subtree, double change) const {
-    const Series rest = times_.sum_within(without(subtree, claimed_));
-    const double share = rest.sum() / times_.sum_within(subtree).sum();
-    return share < kNegligibleShare || change_of(rest) / change >= share / 2;
+    const PathSet rest = without(subtree, claimed_);
+    const double share = times_.sum_within(rest).sum() / times_.sum_within(subtree).sum();
+    if (share < kNegligibleShare) return true;
+    const Estimate of_rest = yardstick_.change_within(rest);
+    return of_rest.value / change >= share / 2 && of_rest.is_beyond(kErrorsOfChangedRest);
   }
 
   double change_of(const Series& time) const {

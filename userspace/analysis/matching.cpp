@@ -15,7 +15,7 @@ namespace {
 
 constexpr uint32_t kLeftOut = UINT32_MAX;
 constexpr size_t kMostFunctionRuns = 20'000'000;  // Each takes some 100 bytes.
-constexpr int kLongestSuffix = 12;  // In path components.
+constexpr int kLongestSuffix = 12;                // In path components.
 
 // Empty if the path has fewer.
 std::string_view last_components(std::string_view path, int count) {
@@ -198,8 +198,9 @@ MatchedRuns match_runs(std::span<const Profile> base, std::span<const Profile> h
   MatchedRuns matched{.base_count = base.size()};
   const std::vector<uint32_t> functions = matcher.match(matched.functions);
   if (matched.functions.size() * run_count > kMostFunctionRuns) {
-    throw Error(fmt::format("{} functions in {} runs are too many to compare", matched.functions.size(), run_count),
-                fmt::format("Their product may be {}. Use fewer runs, or narrow them with `report`.", kMostFunctionRuns));
+    throw Error(
+        fmt::format("{} functions in {} runs are too many to compare", matched.functions.size(), run_count),
+        fmt::format("Their product may be {}. Use fewer runs, or narrow them with `report`.", kMostFunctionRuns));
   }
   RunBuilder builder(matched);
   for (size_t run = 0; run < run_count; ++run) {

@@ -7,7 +7,7 @@ namespace {
 
 constexpr double kNegligibleChange = 0.02;  // Below this and below the limit, a proved change is still "no change".
 constexpr double kMissRate = 0.2;           // Of the number of runs that is said to settle it.
-constexpr double kLaxerForRulingOut = 5;  // A wrong "no change" gets the customary 5%, where a false alarm gets 1%.
+constexpr double kLaxerForRulingOut = 5;    // A wrong "no change" gets the customary 5%, where a false alarm gets 1%.
 constexpr double kMostRunsWorthNaming = 10000;
 
 // What one yardstick says of the total.
@@ -157,11 +157,11 @@ class Judge {
     const bool within_limit = repeated && reading.ceiling <= limit_;
     Judgement judgement{std::move(reading.yardstick), std::move(reading.culprits), machine, reading.change};
     if (is_notable(reading)) {
-      judgement.verdict = reading.proved_sign > 0 ? Verdict::regression : Verdict::improvement;
+      judgement.verdict = reading.proved_sign > 0 ? DiffVerdict::regression : DiffVerdict::improvement;
     } else if (within_limit) {
-      judgement.verdict = Verdict::no_change;
+      judgement.verdict = DiffVerdict::no_change;
     }
-    judgement.above_limit = judgement.verdict == Verdict::regression && reading.change.value > limit_;
+    judgement.above_limit = judgement.verdict == DiffVerdict::regression && reading.change.value > limit_;
     judgement.settled = judgement.above_limit ? reading.change.low > limit_ : within_limit;
     if (!judgement.settled) {
       judgement.runs_needed =

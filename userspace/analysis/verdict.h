@@ -20,7 +20,7 @@ struct Judgement {
   std::vector<Culprit> culprits;
   std::optional<Estimate> machine;
   Interval change;  // In time.
-  Verdict verdict = Verdict::inconclusive;
+  DiffVerdict verdict = DiffVerdict::inconclusive;
   bool above_limit = false;
   bool settled = false;
   std::optional<size_t> runs_needed;

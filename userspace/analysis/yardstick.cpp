@@ -247,7 +247,7 @@ Estimate Yardstick::machine_change() const {
 
 // A subtree that holds most of the reference is the majority itself. Only the rest of it can have changed.
 Estimate Yardstick::subtree_change(const Series& time, const Series& part_in_reference) const {
-  if (!adjusted_ || part_in_reference.sum() <= reference_.sum.sum() / 2) return change(time, part_in_reference);
+  if (!is_most_of_reference(part_in_reference)) return change(time, part_in_reference);
   const Series rest = (time - part_in_reference).apply([](double value) { return std::max(value, 0.0); });
   return change(rest, Series(time.size()));
 }

@@ -21,6 +21,9 @@ class Yardstick {
   const RunTimes& times() const { return *times_; }
   const PathSet& reference_paths() const { return reference_paths_; }
 
+  // With its callees. Such a function is the unchanged majority itself.
+  bool holds_most_of_reference(uint32_t function) const { return is_most_of_reference(reference_.total[function]); }
+
   // Takes paths out of the reference, unless too little of it would be left.
   void exclude(const PathSet& paths);
 
@@ -45,6 +48,7 @@ class Yardstick {
   Yardstick(const RunTimes& times, bool interleaved);
 
   bool set_reference(PathSet paths);
+  bool is_most_of_reference(const Series& part) const { return adjusted_ && part.sum() > reference_.sum.sum() / 2; }
   bool is_usable(const Series& reference) const;
   bool has_enough_samples(uint32_t function) const;
   std::vector<Vote> speed_votes() const;

@@ -37,7 +37,7 @@ DiffJson finding_json(const Comparison& comparison, const Finding& finding) {
   json["changed_in"] = finding.with_callees ? "total" : "self";
   json["share_of_total"] = comparison.time_of(finding).change.value / comparison.measured.base;
   json["path"] = DiffJson::array();
- for (const uint32_t index : finding.path) json["path"].push_back(identity_json(comparison.functions[index].function));
+  for (const uint32_t index : finding.path) json["path"].push_back(identity_json(comparison.functions[index].function));
   return json;
 }
 

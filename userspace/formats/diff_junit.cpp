@@ -51,9 +51,9 @@ std::string diff_junit(const Comparison& comparison) {
   const DiffSummary summary(comparison);
   JunitSuite suite;
   suite.add("total",
-            comparison.above_limit                        ? failed
-            : comparison.verdict == Verdict::inconclusive ? skipped
-                                                          : passed,
+            comparison.above_limit                            ? failed
+            : comparison.verdict == DiffVerdict::inconclusive ? skipped
+                                                              : passed,
             summary.verdict + ": " + summary.headline, diff_table(comparison, false));
   for (const DiffSummary::BudgetLine& budget : summary.budgets) {
     using enum BudgetResult::Status;

@@ -54,12 +54,13 @@ class DiffWording {
   std::string headline() const {
     const std::string change = fmt::format("{} {}", quantity(), percent_range(c_.change));
     const std::string limit = fmt::format("the limit of {:g}%", c_.options.fail_above * 100);
-    if (c_.verdict == Verdict::regression)
+    if (c_.verdict == DiffVerdict::regression)
       return fmt::format("{}, {} {}", change, c_.above_limit ? "above" : "within", limit);
-    if (c_.verdict == Verdict::improvement) return change;
-    if (c_.verdict == Verdict::no_change) return fmt::format("{}, within {}", change, limit);
+    if (c_.verdict == DiffVerdict::improvement) return change;
+    if (c_.verdict == DiffVerdict::no_change) return fmt::format("{}, within {}", change, limit);
     if (c_.options.interleaved && c_.machine_removed && c_.change.high <= c_.options.fail_above) {
-      return fmt::format("{} is within {}, but the machine is too noisy to rule out a slowdown of everything alike", change, limit);
+      return fmt::format("{} is within {}, but the machine is too noisy to rule out a slowdown of everything alike",
+                         change, limit);
     }
     return fmt::format("{}; a slowdown above {} is neither shown nor ruled out", change, limit);
   }
@@ -108,7 +109,7 @@ class DiffWording {
         add(tables[1], kMostOtherRows, index, true);
       }
     }
-    if (c_.findings.empty() && c_.verdict != Verdict::no_change) {
+    if (c_.findings.empty() && c_.verdict != DiffVerdict::no_change) {
       for (const uint32_t index : by_size_of_change(&FunctionChange::self)) {
         const Interval& change = c_.functions[index].self.change;
         if (change.value != 0 && !change.excludes_zero()) add(tables[2], kMostOtherRows, index, false);
@@ -146,7 +147,7 @@ class DiffWording {
 
   std::string outlook() const {
     if (c_.runs_needed) return fmt::format("; about {} a side would settle it", count_of_runs(*c_.runs_needed));
-    if (c_.verdict != Verdict::inconclusive) return "";
+    if (c_.verdict != DiffVerdict::inconclusive) return "";
     return c_.options.interleaved ? "; no number of runs would settle so small a limit"
                                   : "; more stored runs would not settle it, but interleaved ones can";
   }
@@ -180,13 +181,13 @@ class DiffWording {
   }
 
   const Comparison& c_;
- std::string_view checkout_;
+  std::string_view checkout_;
 };
 
 }  // namespace
 
 DiffSummary::DiffSummary(const Comparison& comparison) {
-  constexpr EnumNames<Verdict, 4> kTitles{{"Regression", "Improvement", "No change", "Inconclusive"}};
+  constexpr EnumNames<DiffVerdict, 4> kTitles{{"Regression", "Improvement", "No change", "Inconclusive"}};
   const DiffWording wording(comparison);
   verdict = kTitles.name(comparison.verdict);
   headline = wording.headline();
@@ -203,8 +204,8 @@ DiffSummary::DiffSummary(const Comparison& comparison) {
   for (const std::string& note : comparison.notes) notes.push_back(brief(note));
 }
 
-std::string_view name_of(Verdict verdict) {
-  return EnumNames<Verdict, 4>{{"regression", "improvement", "no_change", "inconclusive"}}.name(verdict);
+std::string_view name_of(DiffVerdict verdict) {
+  return EnumNames<DiffVerdict, 4>{{"regression", "improvement", "no_change", "inconclusive"}}.name(verdict);
 }
 
 std::string_view name_of(BudgetResult::Status status) {

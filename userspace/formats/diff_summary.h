@@ -49,7 +49,7 @@ struct DiffSummary {
 };
 
 // The words of the JSON output.
-std::string_view name_of(Verdict verdict);
+std::string_view name_of(DiffVerdict verdict);
 std::string_view name_of(BudgetResult::Status status);
 
 }  // namespace pybpfprof

@@ -36,7 +36,8 @@ std::string_view verdict_colour(const Comparison& comparison) {
   constexpr std::string_view kGreen = "\033[1;32m";
   constexpr std::string_view kYellow = "\033[1;33m";
   if (comparison.fails()) return kRed;
-  return comparison.verdict == Verdict::improvement || comparison.verdict == Verdict::no_change ? kGreen : kYellow;
+  return comparison.verdict == DiffVerdict::improvement || comparison.verdict == DiffVerdict::no_change ? kGreen
+                                                                                                        : kYellow;
 }
 
 }  // namespace

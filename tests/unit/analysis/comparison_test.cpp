@@ -92,7 +92,8 @@ TEST(StoppingRule, KeepsTheFalseAlarmRateOverAllLooks) {
     const std::vector<Profile> head = simulator.runs(program, kRuns, kNoisy);
     for (size_t runs = 1; runs <= kRuns; ++runs) {
       const std::optional<double> rate = runs == kRuns ? rule.last_look() : rule.early_look(runs);
-      if (rate && compare_runs(std::span(base).first(runs), std::span(head).first(runs), {0, {}, true, *rate}).fails()) return true;
+      if (rate && compare_runs(std::span(base).first(runs), std::span(head).first(runs), {0, {}, true, *rate}).fails())
+        return true;
     }
     return false;
   };
@@ -159,7 +160,7 @@ TEST(Machine, IsNoExcuseForInterleavedRuns) {
 TEST(Machine, AFasterMajorityDoesNotMakeTheRestARegression) {
   Program base = typical_program();
   base["start"] = 0.2;
-  EXPECT_EQ(Simulator(1).compare(base, scaled(base, "main", 0.6), kInterleaved).verdict, Verdict::improvement);
+  EXPECT_EQ(Simulator(1).compare(base, scaled(base, "main", 0.6), kInterleaved).verdict, DiffVerdict::improvement);
 }
 
 TEST(Culprit, IsTheDeepestFunctionAndComesWithThePathThatGrew) {
@@ -193,6 +194,20 @@ TEST(Culprit, TwoRegressionsAreNotPutDownToTheirCommonCaller) {
   EXPECT_EQ(first_culprit(result), "leaf2");
 }
 
+TEST(Culprit, IsNotTheCallerOfAPhaseThatANeighbourSlowed) {
+  const auto wrong = [](Simulator& simulator) {
+    std::vector<Profile> sides[2];
+    for (int run = 0; run < 12; ++run) {
+      Program program = run % 2 == 0 ? typical_program() : scaled(typical_program(), "leaf2", 2);
+      for (int leaf = 0; leaf < 8; ++leaf) program["start;import" + std::to_string(leaf)] = 0.03;
+      sides[run % 2].push_back(simulator.run(scaled(program, "main", simulator.lognormal(0.1))));
+    }
+    const std::string culprit = first_culprit(compare_runs(sides[0], sides[1], kInterleaved));
+    return culprit != "leaf2";
+  };
+  EXPECT_LE(count_of(50, wrong), 3);
+}
+
 TEST(Verdict, MovingWorkIsNoRegression) {
   Program renamed = typical_program();
   renamed["main;stage1;renamed"] = renamed.extract("main;stage1;leaf1").mapped();
@@ -215,12 +230,12 @@ TEST(Verdict, MovingWorkIsNoRegression) {
 TEST(Verdict, FollowsTheLimitAndTheDirection) {
   const Comparison within =
       Simulator(1).compare(typical_program(), with_slower_leaf(), {0.1, {}, true}, 10, kQuiet, kQuiet);
-  EXPECT_EQ(within.verdict, Verdict::regression);
+  EXPECT_EQ(within.verdict, DiffVerdict::regression);
   EXPECT_FALSE(within.fails());
   EXPECT_TRUE(within.settled);
 
   const Comparison faster = Simulator(1).compare(with_slower_leaf(), typical_program(), kInterleaved);
-  EXPECT_EQ(faster.verdict, Verdict::improvement);
+  EXPECT_EQ(faster.verdict, DiffVerdict::improvement);
   EXPECT_EQ(first_culprit(faster), "leaf2");
   EXPECT_FALSE(faster.fails());
 }
@@ -230,15 +245,15 @@ TEST(Verdict, IsInconclusiveUntilThereAreAsManyRunsAsItAsksFor) {
   const Program program{{"main;a", 0.2}, {"main;b", 0.2}, {"main;c", 0.1}};
   const auto settled_as_told = [&](Simulator& simulator) {
     const Comparison first = simulator.compare(program, program, options, 10);
-    return first.verdict == Verdict::inconclusive &&
-           simulator.compare(program, program, options, first.runs_needed.value()).verdict == Verdict::no_change;
+    return first.verdict == DiffVerdict::inconclusive &&
+           simulator.compare(program, program, options, first.runs_needed.value()).verdict == DiffVerdict::no_change;
   };
   EXPECT_GE(count_of(30, settled_as_told), 15);
 }
 
 TEST(Verdict, OneRunASideShowsALargeChangeAndNeverNone) {
   const Comparison same = Simulator(1).compare(typical_program(), typical_program(), {.fail_above = 0.5}, 1);
-  EXPECT_EQ(same.verdict, Verdict::inconclusive);
+  EXPECT_EQ(same.verdict, DiffVerdict::inconclusive);
   EXPECT_THAT(same.notes, Contains(HasSubstr("One run cannot show")));
   const Comparison slower = Simulator(1).compare(typical_program(), scaled(typical_program(), "leaf2", 2), {}, 1);
   EXPECT_TRUE(slower.fails());
@@ -280,7 +295,7 @@ TEST(WallMode, JudgesElapsedTimeAndLooksPastIdleThreads) {
 }
 
 TEST(WallMode, ASlowerMachineIsNoRegression) {
-  EXPECT_EQ(compare_runs(wall_runs(1, 1, 500), wall_runs(2, 1.4, 500), kStored).verdict, Verdict::inconclusive);
+  EXPECT_EQ(compare_runs(wall_runs(1, 1, 500), wall_runs(2, 1.4, 500), kStored).verdict, DiffVerdict::inconclusive);
 }
 
 TEST(Refusals, GiveTheReason) {
