@@ -23,6 +23,7 @@ Command add_diff_command(CLI::App& app);
 Command add_compare_command(CLI::App& app);
 Command add_top_command(CLI::App& app);
 Command add_agent_command(CLI::App& app);
+Command add_doctor_command(CLI::App& app);
 Command add_generate_command(CLI::App& app);
 
 }  // namespace pybpfprof

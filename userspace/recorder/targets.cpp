@@ -13,16 +13,6 @@
 namespace pybpfprof {
 namespace {
 
-// top -H and ps -L show thread ids, which stand for their process here.
-uint64_t process_with_id(int id) {
-  const auto pid = field_of(read_proc_file(id, "status").value_or(""), "Tgid");
-  if (!pid) {
-    throw Error(fmt::format("there is no process {}", id),
-                "Check the pid with ps. For a process in a container, give the pid that it has here.");
-  }
-  return *pid;
-}
-
 void add_cgroup(CapturePlan& plan, const Cgroup& cgroup) {
   if (!plan.wanted.empty() && cgroup.hierarchy != plan.chosen.cgroup_hierarchy) {
     throw Error("the cgroups are in different hierarchies", "Name cgroups that are below one mount point.");
@@ -32,6 +22,15 @@ void add_cgroup(CapturePlan& plan, const Cgroup& cgroup) {
 }
 
 }  // namespace
+
+int process_with_id(int id) {
+  const auto pid = field_of(read_proc_file(id, "status").value_or(""), "Tgid");
+  if (!pid) {
+    throw Error(fmt::format("there is no process {}", id),
+                "Check the pid with ps. For a process in a container, give the pid that it has here.");
+  }
+  return *pid;
+}
 
 CapturePlan plan_capture(const RecordOptions& options) {
   check_proc_mount();
