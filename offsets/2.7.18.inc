@@ -51,4 +51,5 @@
 {"PyCodeObject.co_freevars", 64, 64},
 {"CO_VARARGS", 4, 4},
 {"CO_VARKEYWORDS", 8, 8},
+{"sizeof PyThreadState", 168, 168},
 {"PyThreadState.dict", 120, 120},

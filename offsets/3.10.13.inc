@@ -75,5 +75,6 @@
 {"FRAME_CREATED", 4294967294, 4294967294},
 {"FRAME_SUSPENDED", 4294967295, 4294967295},
 {"FRAME_EXECUTING", 0, 0},
+{"sizeof PyThreadState", 280, 280},
 {"PyThreadState.dict", 152, 152},
 {"PyThreadState.context_ver", 248, 248},

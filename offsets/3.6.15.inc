@@ -62,4 +62,5 @@
 {"CO_VARARGS", 4, 4},
 {"CO_VARKEYWORDS", 8, 8},
 {"CO_COROUTINE", 128, 128},
+{"sizeof PyThreadState", 2272, 2272},
 {"PyThreadState.dict", 128, 128},

@@ -68,5 +68,6 @@
 {"CO_VARARGS", 4, 4},
 {"CO_VARKEYWORDS", 8, 8},
 {"CO_COROUTINE", 128, 128},
+{"sizeof PyThreadState", 280, 280},
 {"PyThreadState.dict", 152, 152},
 {"PyThreadState.context_ver", 264, 264},

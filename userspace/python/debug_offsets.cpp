@@ -97,6 +97,11 @@ std::optional<OffsetTable> table_described(const MemoryReader& file, uint64_t ru
     table.forget("PyInterpreterState.func_state.next_version");
     table.forget("PyInterpreterState.stoptheworld.requester");
   }
+  // These follow the public part of a thread's state, which patch releases add to.
+  const uint32_t growth = description["thread_state.size"].value_or(0) - table["sizeof PyThreadState"];
+  for (const auto* member : {"_PyThreadStateImpl.asyncio_running_loop", "_PyThreadStateImpl.asyncio_tasks_head"}) {
+    table.correct(member, table[member] + growth);
+  }
   table.correct("PyInterpreterState.gc.collecting", table["PyInterpreterState.gc"] + *collecting);
   return table;
 }
