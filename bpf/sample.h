@@ -51,8 +51,17 @@ static __always_inline void capture_stack(struct walker* walker, const struct ta
   capture_native(walker, context);
 }
 
+// User space must read a thread's name while the thread lives.
+static __always_inline bool is_new_thread(const struct walker* walker) {
+  const struct sample_event* sample = &walker->scratch->sample;
+  struct thread_hint* hint = hint_for(walker, walker->scratch->walk.thread_pointer);
+  if (hint->tid == sample->header.tid || !sample->thread_state) return false;
+  hint->tid = sample->header.tid;
+  return shared.wake_for_new_threads;
+}
+
 static __always_inline bool send_sample(const struct walker* walker) {
   struct sample_event* sample = &walker->scratch->sample;
   const __u64 size = sizeof *sample + at_most(sample->frame_count, MAX_FRAME_RECORDS) * sizeof(struct frame_record);
-  return !walker->scratch->walk.ring_full && send_data(sample, size + native_size(walker), false);
+  return !walker->scratch->walk.ring_full && send_data(sample, size + native_size(walker), is_new_thread(walker));
 }

@@ -177,6 +177,8 @@ static __always_inline bool find_thread(struct walker* walker, __u64 thread_poin
   scratch->walk.thread_pointer = thread_pointer;
   if (!find_thread_state(walker)) return false;
   scratch->walk.interpreter = THREAD_MEMBER(__u64, walker, thread_interpreter);
+  scratch->sample.thread_ident = THREAD_MEMBER(__u64, walker, thread_id);
+  scratch->sample.context_version = THREAD_MEMBER(__u64, walker, thread_context_version);
   return true;
 }
 

@@ -24,7 +24,8 @@ struct known_code {
 
 struct thread_hint {
   __u64 thread_state;
-  __u64 short_searches;  // How many more searches stop early, after a long one that found nothing.
+  __u32 tid;             // Of the last thread that sent a sample with this thread pointer.
+  __u32 short_searches;  // How many more searches stop early, after a long one that found nothing.
 };
 
 // Shared by all CPUs without a lock. A lost write only repeats work, and writes stop once a target is warm.

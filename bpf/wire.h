@@ -55,6 +55,7 @@ struct shared_state {
   __u32 sampling;
   __u32 snapshot_purpose;
   __u32 snapshot_wanted;  // A thread may be asleep with no stack on record.
+  __u32 wake_for_new_threads;
 };
 
 enum snapshot_purpose {
@@ -84,7 +85,7 @@ struct python_layout {
   __u32 interpreter_next, interpreter_threads, interpreter_id, interpreter_stopper;
   __u32 thread_bound_mask, thread_active_mask, tlbc_index_mask;
   __u16 thread_size, thread_next, thread_interpreter, thread_id, thread_status;
-  __u16 thread_frame, thread_cframe, thread_chunk, thread_chunk_top;
+  __u16 thread_frame, thread_cframe, thread_chunk, thread_chunk_top, thread_context_version;
   __u16 cframe_frame, cframe_previous, chunk_previous, chunk_size;
   __u16 frame_size, frame_previous, frame_code, frame_position, frame_owner, frame_is_entry, frame_tlbc_index;
   __u16 code_size, code_name, code_file, code_lines, code_first_line, code_version, code_bytecode, code_tlbc;
@@ -221,6 +222,8 @@ struct sample_event {
   struct event_header header;
   __u64 switches;  // How often the thread has left a CPU. Orders its waits.
   __u64 thread_state;
+  __u64 thread_ident;     // These two are the state's `thread_id` and `context_ver`, if there is one.
+  __u64 context_version;  // From 3.7.
   __u32 periods;
   __u32 gil_blame;
   __u32 frame_count;

@@ -73,6 +73,12 @@ std::string_view short_path(std::string_view path) {
   return start == kNotFound ? path : path.substr(start);
 }
 
+std::string short_frame_text(const Profile& profile, const Frame& frame) {
+  const std::string place = frame_place(profile, frame);
+  return place.empty() ? frame_text(profile, frame)
+                       : fmt::format("{} ({})", frame_name(profile, frame), short_path(place));
+}
+
 std::string process_text(const Profile& profile, ProcessId id) {
   return numbered(profile[id].pid, profile[profile[id].name]);
 }

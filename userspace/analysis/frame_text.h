@@ -35,6 +35,7 @@ std::string frame_text(const Profile& profile, const Frame& frame);
 
 // Without the folder that packages or the standard library are installed in: "django/urls/base.py".
 std::string_view short_path(std::string_view path);
+std::string short_frame_text(const Profile& profile, const Frame& frame);
 
 // "12 gunicorn", "14 MainThread", and the first 12 digits of a container's id. Empty where nothing is known.
 std::string process_text(const Profile& profile, ProcessId id);

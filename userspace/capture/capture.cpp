@@ -139,6 +139,8 @@ bool Capture::snapshot_wanted() const { return programs_->bss->shared.snapshot_w
 
 void Capture::set_sampling(bool on) { programs_->bss->shared.sampling = on; }
 
+void Capture::set_wake_for_new_threads(bool on) { programs_->bss->shared.wake_for_new_threads = on; }
+
 bool Capture::install(Instance instance, const interpreter& python) {
   // Its threads may be asleep already.
   if (programs_->rodata->settings.record_waits) programs_->bss->shared.snapshot_wanted = true;

@@ -45,6 +45,9 @@ class Capture {
 
   void set_sampling(bool on);
 
+  // Whether a thread's first sample makes fd() readable.
+  void set_wake_for_new_threads(bool on);
+
   // From now on the instance is sampled. Returns false if the kernel has no room for it.
   bool install(Instance instance, const interpreter& python);
   void uninstall(Instance instance);

@@ -18,6 +18,7 @@ struct Command {
 
 // Each adds its subcommand to `app`, and has a file of its own.
 Command add_record_command(CLI::App& app);
+Command add_dump_command(CLI::App& app);
 Command add_report_command(CLI::App& app);
 Command add_diff_command(CLI::App& app);
 Command add_compare_command(CLI::App& app);

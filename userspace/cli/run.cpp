@@ -15,8 +15,9 @@ namespace {
 
 std::vector<Command> add_commands(CLI::App& app) {
   return {
-      add_record_command(app),  add_top_command(app),   add_report_command(app), add_diff_command(app),
-      add_compare_command(app), add_agent_command(app), add_doctor_command(app), add_generate_command(app),
+      add_record_command(app), add_dump_command(app),   add_top_command(app),
+      add_report_command(app), add_diff_command(app),   add_compare_command(app),
+      add_agent_command(app),  add_doctor_command(app), add_generate_command(app),
   };
 }
 

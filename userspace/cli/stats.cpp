@@ -23,6 +23,16 @@ std::string stats_json(const Profile& profile, size_t python_processes, Duration
   for (const auto& [pid, name, reason] : info.skipped)
     skipped.push_back({{"pid", pid}, {"name", name}, {"reason", reason}});
 
+  json blocked_loops = json::array();
+  for (const BlockedLoop& loop : info.blocked_loops) {
+    blocked_loops.push_back({{"count", loop.count},
+                             {"total_seconds", to_seconds(loop.total)},
+                             {"longest_seconds", to_seconds(loop.longest)},
+                             {"state", name_of(loop.state)},
+                             {"thread", loop.thread},
+                             {"frames", loop.frames}});
+  }
+
   const OwnUsage own = own_usage();
   const json stats{
       {"mode", name_of(info.mode)},
@@ -36,6 +46,11 @@ std::string stats_json(const Profile& profile, size_t python_processes, Duration
       {"processes", processes},
       {"skipped", skipped},
       {"notes", info.notes},
+      {"tasks",
+       {{"periods", total_of(profile, Measure::tasks)},
+        {"chains_read", info.task_chains_read},
+        {"chains_changed", info.task_chains_changed},
+        {"blocked_loops", blocked_loops}}},
       {"profiler",
        {{"startup_seconds", to_seconds(startup)},
         {"cpu_seconds", to_seconds(own.cpu_time)},

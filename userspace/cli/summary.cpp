@@ -8,6 +8,7 @@
 
 #include "analysis/function_table.h"
 #include "base/text.h"
+#include "formats/task_summary.h"
 #include "formats/text_report.h"
 
 namespace pybpfprof {
@@ -69,6 +70,7 @@ std::string summary_text(const Profile& profile) {
   if (records_waits(info.mode)) {
     const StateTotals totals = totals_by_state(profile);
     text += states_text(totals) + gil_text(profile, totals.at(static_cast<size_t>(State::gil_wait)));
+    text += waiting_tasks_text(profile) + blocked_loops_text(info);
   } else if (info.samples_taken == 0) {
     text += "Python was never on a CPU. To see what it waits for, add --mode wall.\n";
   }

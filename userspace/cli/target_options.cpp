@@ -57,6 +57,8 @@ void add_sampling_options(CLI::App& command, RecordOptions& options) {
       ->group(kGroup);
   command.add_flag("--no-idle", options.no_idle, "Leave out threads that are parked in a pool or an event loop")
       ->group(kGroup);
+  command.add_flag("--tasks", options.tasks, "Add what asyncio tasks wait for, and find what blocks their loop")
+      ->group(kGroup);
   add_frame_options(command, options);
 }
 
@@ -87,6 +89,9 @@ void complete_sampling_options(RecordOptions& options, int default_rate) {
   if (options.rate == 0) options.rate = default_rate;
   if (options.no_idle && !records_waits(options.mode)) {
     throw Error("--no-idle leaves out waits, and this mode records none", "Add --mode wall or --mode off-cpu.");
+  }
+  if (options.tasks && !records_waits(options.mode)) {
+    throw Error("--tasks adds waits, and this mode records none", "Add --mode wall or --mode off-cpu.");
   }
 }
 

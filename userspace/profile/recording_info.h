@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/time.h"
+#include "profile/state.h"
 
 namespace pybpfprof {
 
@@ -26,6 +27,20 @@ struct SkippedProcess {
   std::string reason;
 };
 
+// asyncio's own limit for a slow callback.
+constexpr Duration kLongestCallback = std::chrono::milliseconds(100);
+
+// Callbacks that kept an event loop from running for longer than that, all in the same functions.
+struct BlockedLoop {
+  int count = 0;
+  Duration total{};
+  Duration longest{};  // The rest describes this one.
+  State state = State::unknown;
+  std::string thread;
+  std::vector<std::string> frames;  // Outermost first.
+  std::optional<size_t> own_frame;  // The innermost that is not a library's.
+};
+
 // What was recorded, and what was lost.
 struct RecordingInfo {
   Mode mode = Mode::cpu;
@@ -42,6 +57,11 @@ struct RecordingInfo {
 
   std::vector<SkippedProcess> skipped;
   std::vector<std::string> notes;  // What this recording cannot tell, and why.
+
+  // With --tasks. Chains of awaits are not among the samples taken.
+  uint64_t task_chains_read = 0;
+  uint64_t task_chains_changed = 0;        // While they were read. Their time is a marker frame's.
+  std::vector<BlockedLoop> blocked_loops;  // The worst first.
 };
 
 }  // namespace pybpfprof

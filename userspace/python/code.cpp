@@ -39,6 +39,7 @@ std::optional<Code> read_code(const MemoryReader& memory, const Layout& layout, 
     code.first_traceable = static_cast<int>(word(layout.first_traceable) * kInstructionSize);
     code.size = static_cast<int>(word(offsets.object_size) * kInstructionSize);
   }
+  code.is_coroutine = word(layout.offsets["PyCodeObject.co_flags"]) & layout.offsets["CO_COROUTINE"];
   return code;
 }
 

@@ -17,6 +17,7 @@ struct Code {
   int first_line = 0;
   int first_traceable = 0;  // These two are 0 before 3.11.
   int size = 0;
+  bool is_coroutine = false;
 
   // 0 if there is no table.
   int line_at(int position) const;

@@ -26,8 +26,10 @@ void describe_threads(const OffsetTable& table, const PythonVersion& version, py
   out.thread_cframe = table["PyThreadState.cframe"];
   out.thread_chunk = table["PyThreadState.datastack_chunk"];
   out.thread_chunk_top = table["PyThreadState.datastack_top"];
-  out.thread_size = size_covering({out.thread_next, out.thread_interpreter, out.thread_id, out.thread_status,
-                                   out.thread_frame, out.thread_cframe, out.thread_chunk, out.thread_chunk_top});
+  out.thread_context_version = table["PyThreadState.context_ver"];
+  out.thread_size =
+      size_covering({out.thread_context_version, out.thread_next, out.thread_interpreter, out.thread_id,
+                     out.thread_status, out.thread_frame, out.thread_cframe, out.thread_chunk, out.thread_chunk_top});
 }
 
 void describe_frames(const OffsetTable& table, python_layout& out) {

@@ -15,6 +15,7 @@
 #include "recorder/source_collector.h"
 #include "recorder/targets.h"
 #include "resolve/resolver.h"
+#include "resolve/task_sampler.h"
 
 namespace pybpfprof {
 namespace {
@@ -57,6 +58,7 @@ class Recorder::Session {
   Profile take_window();
   Profile finish();
 
+  Resolver& resolver() { return resolver_; }
   size_t python_processes_seen() const { return processes_.python_processes_seen(); }
   const LaunchedCommand* command() const { return command_.get(); }
 
@@ -68,6 +70,7 @@ class Recorder::Session {
   void check_named_pids();
   void open_window(TimePoint now);
   void update_window(TimePoint now);
+  void read_objects_for_window(TimePoint now);
   void catch_up();
   void snapshot(snapshot_purpose purpose);
   void do_chores(TimePoint now);
@@ -85,6 +88,7 @@ class Recorder::Session {
   Capture capture_;
   Ledger ledger_;
   SourceCollector sources_;
+  std::optional<TaskSampler> tasks_;
 
   TimePoint window_start_;
   TimePoint next_snapshot_;
@@ -107,6 +111,8 @@ Recorder::Session::Session(const RecordOptions& options)
   check_named_pids();
   open_window(Clock::now());
   next_hotplug_check_ = window_start_ + kHotplugInterval;
+  if (options.tasks) tasks_.emplace(resolver_, processes_, period_);
+  capture_.set_wake_for_new_threads(true);
   capture_.set_sampling(true);
   snapshot(SNAPSHOT_STACKS);
   if (command_) command_->start();
@@ -200,6 +206,11 @@ void Recorder::Session::update_window(TimePoint now) {
   Ledger::count_taken(resolver_.profile());
 }
 
+void Recorder::Session::read_objects_for_window(TimePoint now) {
+  resolver_.thread_names().read_again(resolver_.profile());
+  if (tasks_) tasks_->close_window(now);
+}
+
 void Recorder::Session::catch_up() {
   capture_.drain();
   processes_.inspect();
@@ -215,6 +226,9 @@ void Recorder::Session::snapshot(snapshot_purpose purpose) {
 }
 
 void Recorder::Session::do_chores(TimePoint now) {
+  resolver_.thread_names().read_due(now, resolver_.profile());
+  capture_.set_wake_for_new_threads(resolver_.thread_names().is_ready(now));
+  if (tasks_) tasks_->sample_due(now);
   if (capture_.snapshot_wanted() && now >= next_snapshot_) snapshot(SNAPSHOT_STACKS);
   if (now >= next_hotplug_check_) {
     capture_.timers().follow_hotplug();
@@ -234,6 +248,8 @@ Duration Recorder::Session::sleep_allowed(TimePoint now) const {
   if (plan_.chosen.record_waits) {
     allowed = std::min(allowed, capture_.snapshot_wanted() ? next_snapshot_ - now : 5 * kShortestSnapshotGap);
   }
+  allowed = std::min(allowed, resolver_.thread_names().next_due(now) - now);
+  if (tasks_) allowed = std::min(allowed, tasks_->next_due() - now);
   if (sources_.is_busy()) allowed = std::min(allowed, SourceCollector::kInterval);
   if (command_ended_) allowed = std::min(allowed, kOrphanGrace / 10);
   return std::clamp(allowed, kShortestSleep, kLongestSleep);
@@ -285,6 +301,7 @@ Profile Recorder::Session::take_window() {
   snapshot(SNAPSHOT_FLUSH);
   const TimePoint now = Clock::now();
   update_window(now);
+  read_objects_for_window(now);
   ledger_.close_window(resolver_.profile(), resolver_.idle_periods());
   Profile closed = resolver_.next_window();
   open_window(now);
@@ -298,6 +315,7 @@ Profile Recorder::Session::finish() {
   const TimePoint now = Clock::now();
   capture_.timers().wait_for_programs();
   update_window(now);
+  read_objects_for_window(now);
   ledger_.count_last_window(resolver_.profile(), resolver_.idle_periods());
   if (command_) {
     // Ctrl-C has reached the command too. Most need a moment to end.
@@ -319,6 +337,7 @@ Recorder::Stop Recorder::run_until(TimePoint deadline, int readable) { return se
 const Profile& Recorder::profile() { return session_->profile(); }
 Profile Recorder::take_window() { return session_->take_window(); }
 Profile Recorder::finish() { return session_->finish(); }
+Resolver& Recorder::resolver() { return session_->resolver(); }
 size_t Recorder::python_processes_seen() const { return session_->python_processes_seen(); }
 
 std::optional<int> Recorder::command_status() const {

@@ -9,6 +9,8 @@
 
 namespace pybpfprof {
 
+class Resolver;
+
 // One recording, from loading the BPF programs to the last sample. Used from one thread.
 // While it exists, SIGINT, SIGTERM and SIGHUP end run_until() and not the program.
 class Recorder {
@@ -30,6 +32,9 @@ class Recorder {
 
   // Stops sampling and closes the last window.
   Profile finish();
+
+  // For a dump, which looks at single samples.
+  Resolver& resolver();
 
   // How many Python processes have been recognised so far.
   size_t python_processes_seen() const;

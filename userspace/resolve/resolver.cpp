@@ -13,10 +13,6 @@ static_assert(STATE_CPU == static_cast<int>(State::cpu) && STATE_GIL_WAIT == sta
 
 constexpr const char* kOutOfOrder = "the process or thread was no longer known";
 
-std::string os_name_of(const TrackedThread& thread) {
-  return task_name(*reinterpret_cast<const char(*)[NAME_SIZE]>(thread.os_name.data()));
-}
-
 }  // namespace
 
 Resolver::Resolver(const ResolveOptions& options, ProcessTable& processes)
@@ -34,7 +30,7 @@ ProcessId Resolver::id_of(TrackedProcess& process) {
 }
 
 ThreadId Resolver::id_of(TrackedProcess& process, int tid, TrackedThread& thread) {
-  if (!thread.id) thread.id = profile().add(Thread{id_of(process), tid, profile().intern(os_name_of(thread))});
+  if (!thread.id) thread.id = profile().add(Thread{id_of(process), tid, profile().intern(thread.name())});
   return *thread.id;
 }
 
@@ -42,9 +38,9 @@ ThreadId Resolver::id_of(TrackedProcess& process, int tid, TrackedThread& thread
 void Resolver::note_os_name(TrackedProcess& process, const sample_event& sample, TrackedThread& thread) {
   if (std::memcmp(thread.os_name.data(), sample.thread_name, NAME_SIZE) == 0) return;
   std::memcpy(thread.os_name.data(), sample.thread_name, NAME_SIZE);
-  if (thread.id) profile()[*thread.id].name = profile().intern(os_name_of(thread));
+  if (thread.id) profile()[*thread.id].name = profile().intern(thread.name());
   if (static_cast<int>(sample.header.tid) != process.pid) return;
-  process.name = os_name_of(thread);
+  process.name = task_name(sample.thread_name);
   if (process.id) profile()[*process.id].name = profile().intern(process.name);
 }
 
@@ -89,6 +85,9 @@ void Resolver::on(const SampleEvent& event) {
   const int tid = static_cast<int>(sample.header.tid);
   TrackedThread& thread = process->threads[tid];
   note_os_name(*process, sample, thread);
+  if (sample.thread_state && sample.thread_ident != thread.ident) {
+    thread_names_.on_new_thread(*process, thread, sample.thread_ident);
+  }
   const ResolvedStack stack = stack_of(event, *process, thread);
   if (const auto state = static_cast<State>(sample.state); is_on_cpu(state)) {
     add({stack.id, id_of(*process, tid, thread), state}, {sample.periods, sample.gil_blame}, stack.flaw,
@@ -97,7 +96,10 @@ void Resolver::on(const SampleEvent& event) {
     thread.waiting_switches = sample.switches;
     if (options_.no_idle && stack.id != thread.waiting.id) thread.waiting_is_idle = is_idle(profile(), stack.id);
     thread.waiting = stack;
+  } else {
+    return;
   }
+  if (observer_) observer_->on_stack(event, *process, stack);
 }
 
 void Resolver::on(const wait_event& event) {
@@ -119,6 +121,7 @@ void Resolver::on(const wait_event& event) {
   if (is_parked) window_->idle_periods += event.blocked_periods;
   add_part(state, {is_parked ? 0 : event.blocked_periods, event.gil_blame}, event.woken);
   add_part(State::run_queue, {event.queued_periods}, event.header.time);
+  if (observer_) observer_->on_wait(event);
 }
 
 void Resolver::on(const ThreadExit& event) {

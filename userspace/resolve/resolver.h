@@ -5,6 +5,8 @@
 #include "resolve/native_stacks.h"
 #include "resolve/process_table.h"
 #include "resolve/python_stacks.h"
+#include "resolve/sample_observer.h"
+#include "resolve/thread_names.h"
 
 namespace pybpfprof {
 
@@ -30,6 +32,13 @@ class Resolver {
   Profile& profile() { return window_->profile; }
   PythonStacks& python_stacks() { return window_->python; }
   ProcessId id_of(TrackedProcess& process);
+  ThreadId id_of(TrackedProcess& process, int tid, TrackedThread& thread);
+  ProcessTable& processes() { return processes_; }
+  ThreadNames& thread_names() { return thread_names_; }
+  const ThreadNames& thread_names() const { return thread_names_; }
+
+  // At most one. Null for none.
+  void set_observer(SampleObserver* observer) { observer_ = observer; }
 
   // Periods of this window that --no-idle has left out.
   uint64_t idle_periods() const { return window_->idle_periods; }
@@ -53,7 +62,6 @@ class Resolver {
 
   TrackedProcess* sampled_process(const event_header& header, uint64_t periods);
   ResolvedStack stack_of(const SampleEvent& event, TrackedProcess& process, TrackedThread& thread);
-  ThreadId id_of(TrackedProcess& process, int tid, TrackedThread& thread);
   void note_os_name(TrackedProcess& process, const sample_event& sample, TrackedThread& thread);
   void add(const SampleKey& key, const Weight& weight, std::string_view flaw, TimePoint end, TrackedThread& thread);
 
@@ -61,6 +69,8 @@ class Resolver {
   ProcessTable& processes_;
   std::unique_ptr<Window> window_;
   NativeStacks native_{options_.native_all};
+  ThreadNames thread_names_{processes_};
+  SampleObserver* observer_ = nullptr;
 };
 
 }  // namespace pybpfprof

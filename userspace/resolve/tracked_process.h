@@ -10,6 +10,7 @@
 #include "base/address_space.h"
 #include "native/loaded_code.h"
 #include "profile/profile.h"
+#include "python/interpreters.h"
 #include "resolve/code_table.h"
 #include "resolve/inspector.h"
 
@@ -33,8 +34,13 @@ struct RecentStack {
 
 // Ids are those of the current window's profile.
 struct TrackedThread {
+  std::string name() const {
+    return python_name.empty() ? task_name(*reinterpret_cast<const char(*)[NAME_SIZE]>(os_name.data())) : python_name;
+  }
+
   std::optional<ThreadId> id;
   std::array<char, NAME_SIZE> os_name{};
+  uint64_t ident = 0;  // As threading.get_ident() gives it.
   RecentStack recent;
 
   // What it last left a CPU with.
@@ -43,6 +49,11 @@ struct TrackedThread {
   bool waiting_is_idle = false;
 
   Duration timeline_end{};
+
+  std::string python_name;
+  TimePoint first_seen;
+  bool name_is_settled = false;
+  bool runs_loop = false;  // An asyncio loop. Known only with --tasks.
 };
 
 // One instance of a target process, Python or not.
@@ -66,6 +77,8 @@ struct TrackedProcess {
   bool refused = false;
 
   CodeTable code;
+  ModuleFinder threading{"threading"};
+  ModuleFinder asyncio_tasks{"asyncio.tasks"};
   absl::flat_hash_map<int, TrackedThread> threads;
   std::optional<ProcessId> id;
 };
