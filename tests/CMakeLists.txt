@@ -4,7 +4,7 @@ find_package(GTest REQUIRED)
 file(GLOB folders CONFIGURE_DEPENDS unit/*)
 foreach(folder ${folders})
   get_filename_component(name ${folder} NAME)
-  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp ${folder}/*.c)
   add_executable(${name}_test ${sources})
   target_compile_options(${name}_test PRIVATE -O0)  # Builds three times as fast; the modules stay optimised.
   target_compile_definitions(${name}_test PRIVATE TESTS_DIR="${CMAKE_CURRENT_SOURCE_DIR}")
@@ -13,3 +13,4 @@ foreach(folder ${folders})
 endforeach()
 
 add_subdirectory(targets/native)
+add_subdirectory(fuzz)

@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import sys
 from pathlib import Path
 
 VERSIONS = ["2.7", "3.6", "3.7", "3.8", "3.9", "3.10", "3.11", "3.12", "3.13", "3.13t", "3.14", "3.14t", "3.15"]
@@ -42,5 +43,8 @@ def find_release(version: str) -> Path:
 
 
 if __name__ == "__main__":
-    for supported in VERSIONS:
-        find_release(supported)
+    if sys.argv[1:] == ["--list"]:
+        print("\n".join([f"{supported} {find_python(supported)}" for supported in VERSIONS]))
+    else:
+        for supported in VERSIONS:
+            find_release(supported)

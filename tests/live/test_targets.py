@@ -17,7 +17,8 @@ SPLIT = TARGETS / "split.py"
 
 def named_burner(name, seconds=60):
     """Python code that burns CPU in a function of this name."""
-    return f"import sys; sys.path.insert(0, '{TARGETS}'); import burn\ndef {name}(): burn.say(1); burn.burn({seconds})\n{name}()"
+    imports = f"import sys; sys.path.insert(0, '{TARGETS}'); import burn"
+    return f"{imports}\ndef {name}(): burn.say(1); burn.burn({seconds})\n{name}()"
 
 
 def start_burner(spawn, name, *prefix, seconds=60, python=PYTHON):
@@ -66,7 +67,8 @@ def test_subprocesses_old_and_new(tmp_path, spawn, follows):
         f"old = subprocess.Popen([sys.executable, '-c', {named_burner('old', 1)!r}])\n"
         "input()\n"
         f"if os.fork() == 0: exec({named_burner('forked', 0.1)!r}); os._exit(0)\n"
-        f"subprocess.run(['sh', '-c', '\"$@\"; true', 'sh', sys.executable, '-c', {named_burner('grandchild', 0.1)!r}])\n"
+        "shell = ['sh', '-c', '\"$@\"; true', 'sh']\n"
+        f"subprocess.run([*shell, sys.executable, '-c', {named_burner('grandchild', 0.1)!r}])\n"
         f"os.execv(sys.executable, ['python', '-c', {named_burner('replaced', 0.1)!r}])",
     )
     parent.stdout.readline()
