@@ -58,7 +58,8 @@ spec:
             readOnlyRootFilesystem: true
             capabilities:
               drop: [ALL]
-              add: [BPF, PERFMON, SYS_PTRACE, DAC_READ_SEARCH, CHECKPOINT_RESTORE]
+              # Debian's kernels want SYS_ADMIN. Leave it out where kernel.perf_event_paranoid is 2 or less.
+              add: [BPF, PERFMON, SYS_PTRACE, DAC_READ_SEARCH, CHECKPOINT_RESTORE, SYS_ADMIN]
             # The runtimes' default profiles bar reading processes outside the container, and older ones perf events.
             appArmorProfile:
               type: Unconfined
