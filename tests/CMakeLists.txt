@@ -1,5 +1,7 @@
 find_package(GTest REQUIRED)
 
+add_custom_target(unit_tests)
+
 # Each folder of unit/ tests the module of its name.
 file(GLOB folders CONFIGURE_DEPENDS unit/*)
 foreach(folder ${folders})
@@ -9,6 +11,7 @@ foreach(folder ${folders})
   target_compile_options(${name}_test PRIVATE -O0)  # Builds three times as fast; the modules stay optimised.
   target_compile_definitions(${name}_test PRIVATE TESTS_DIR="${CMAKE_CURRENT_SOURCE_DIR}")
   target_link_libraries(${name}_test PRIVATE module::${name} GTest::gmock_main)
+  add_dependencies(unit_tests ${name}_test)
   add_test(NAME ${name} COMMAND ${name}_test)
 endforeach()
 

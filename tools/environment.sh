@@ -13,3 +13,9 @@ install_python_tools() {
   for requirements in "$@"; do "$venv/bin/pip" install --quiet --disable-pip-version-check -r "$requirements"; done
   "$venv/bin/python" tools/interpreters.py
 }
+
+# The arguments are the folder, and more compiler flags. The tests' own C libraries keep gcc and their fixed flags.
+configure_sanitized() {
+  cmake -S . -B "$1" -G Ninja -DCMAKE_UNITY_BUILD=ON -DCMAKE_BUILD_TYPE=Sanitized -DCMAKE_CXX_COMPILER=clang++-16 \
+    "-DCMAKE_CXX_FLAGS=-fsanitize=address,undefined -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS ${2-}" --log-level WARNING
+}

@@ -85,6 +85,12 @@ class Session:
         print(request, file=self.workload.stdin, flush=True)
         return [float(word) for word in self.workload.stdout.readline().split()]
 
+    def entering(self) -> list[object]:
+        return ["nsenter", "--target", only_child(self.workload.pid), "--pid", "--mount"]
+
+    def run_beside(self, *command: object) -> None:
+        subprocess.run(list(map(str, [*self.entering(), *command])), check=True, capture_output=True)
+
     def stop_profiler(self) -> str:
         """Returns its profile."""
         os.kill(self.profiler_pid, signal.SIGINT)
@@ -120,9 +126,8 @@ def only_child(pid: int) -> int:
 def attach(started: Session, profiler: Profiler, pinned: bool) -> None:
     script = "mount -t tracefs tracefs /sys/kernel/tracing; " * profiler.needs_tracefs
     script += f"cd {started.folder}; exec {shlex.join(map(str, profiler.command))} >log 2>&1"
-    enter = ["nsenter", "--target", only_child(started.workload.pid), "--pid", "--mount"]
     pin = ["taskset", "-c", FIRST_CPU] if pinned else []
-    launcher = subprocess.Popen(list(map(str, [*pin, *enter, "sh", "-c", script])))
+    launcher = subprocess.Popen(list(map(str, [*pin, *started.entering(), "sh", "-c", script])))
     started.profiler_pid = only_child(launcher.pid)
     started.ask(profiler.warm_up)
     if launcher.poll() is not None:
