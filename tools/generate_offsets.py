@@ -7,7 +7,7 @@ import argparse
 import functools
 import io
 import subprocess
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from elftools.dwarf.die import DIE
@@ -19,6 +19,8 @@ TOOLS = Path(__file__).resolve().parent
 OFFSETS = TOOLS.parent / "offsets"
 # A table has a column for each. They differ because glibc's mutex is larger on aarch64.
 ARCHITECTURES = ["x86_64", "aarch64"]
+# Free-threaded releases that conda-forge does not have.
+WITHOUT_PACKAGE = ["3.15.0t"]
 HEADERS = [
     "frameobject.h",
     "longintrepr.h",
@@ -40,6 +42,7 @@ class Build:
     include: Path
     core: Path  # The file with the interpreter's code.
     asyncio: Path  # And that with the _asyncio module's.
+    derived: bool = False  # A free-threaded layout, from the files of a build with the GIL.
 
     @classmethod
     def of(cls, python: Path) -> "Build":
@@ -54,22 +57,39 @@ class Build:
         core = next(prefix.glob(f"lib/lib{name}*.so.1.0"), python)
         return cls(release, Path(include), core, next(prefix.glob(f"lib/{name}/lib-dynload/_asyncio.*.so"), core))
 
+    def free_threaded(self) -> "Build":
+        return replace(self, release=f"{self.release}t", derived=True)
+
+    @classmethod
+    def named(cls, release: str) -> "Build":
+        if release in WITHOUT_PACKAGE:
+            return cls.named(release.removesuffix("t")).free_threaded()
+        return cls.of(find_release(release))
+
 
 def wanted_fields() -> list[str]:
     lines = (TOOLS / "offset-fields.txt").read_text().splitlines()
     return [line for line in lines if line and not line.startswith("#")]
 
 
-def compile_headers(build: Build, architecture: str) -> ELFFile:
+def header_source(build: Build) -> str:
     source = ["#include <pyconfig.h>", "#undef HAVE_GCC_ASM_FOR_X87", "#include <Python.h>"]
     source += [f"#include <{header}>" for header in HEADERS if (build.include / header).exists()]
     # Debug information has enumerators but no macros.
     source += [
         f"#ifdef {name}\nenum {{ macro_{name} = {name} }};\n#endif" for name in wanted_fields() if name.isidentifier()
     ]
+    return "\n".join(source)
+
+
+def header_command(build: Build, architecture: str) -> list[str]:
     command = [clang(), f"--target={architecture}-linux-gnu", "-DPy_BUILD_CORE", "-DNDEBUG", "-w", f"-I{build.include}"]
-    command += [f"-idirafter/usr/{architecture}-linux-gnu/include", "-gdwarf-5", "-fno-eliminate-unused-debug-types"]
-    result = subprocess.check_output([*command, "-xc", "-c", "-", "-o", "-"], input="\n".join(source).encode())
+    return [*command, f"-idirafter/usr/{architecture}-linux-gnu/include", *["-DPy_GIL_DISABLED=1"] * build.derived]
+
+
+def compile_headers(build: Build, architecture: str) -> ELFFile:
+    command = [*header_command(build, architecture), "-gdwarf-5", "-fno-eliminate-unused-debug-types"]
+    result = subprocess.check_output([*command, "-xc", "-c", "-", "-o", "-"], input=header_source(build).encode())
     return ELFFile(io.BytesIO(result))
 
 
@@ -124,7 +144,7 @@ class Types:
                 self.constants[name_of(die).removeprefix("macro_")] = die.attributes["DW_AT_const_value"].value
         if "PyDictKeysObject" in self.types and "_dictkeysobject" not in self.types:
             self.types["_dictkeysobject"] = private_struct(build.core, "dictobject.c", "_dictkeysobject")
-        if "_PyInterpreterFrame" in self.types:
+        if "_PyInterpreterFrame" in self.types and not build.derived:
             self.types["TaskObj"] = private_struct(build.asyncio, "_asynciomodule.c", "TaskObj")
 
     def look_up(self, field: str) -> int | None:
@@ -159,8 +179,9 @@ def write_table(build: Build) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("pythons", nargs="*", type=Path, metavar="PYTHON")
-    for python in parser.parse_args().pythons or [find_release(table.stem) for table in OFFSETS.glob("*.inc")]:
-        write_table(Build.of(python))
+    given = [Build.of(python) for python in parser.parse_args().pythons]
+    for build in given or [Build.named(table.stem) for table in OFFSETS.glob("*.inc")]:
+        write_table(build)
 
 
 if __name__ == "__main__":
