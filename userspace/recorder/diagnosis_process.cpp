@@ -46,10 +46,12 @@ class ProcessDiagnosis {
   Check memory_map() {
     for (const int thread : thread_ids(pid_)) {
       readable_tid_ = thread;
+      const TimePoint began = Clock::now();
       inspection_ = finder_.inspect({.pid = thread});
       if (!inspection_.mappings && !inspection_.problem.empty()) throw Error(inspection_.problem, kAccessRemedy);
       if (inspection_.mappings && !inspection_.mappings->empty()) {
-        return Check::ok("", fmt::format("{} ranges of code", inspection_.mappings->size()));
+        return Check::ok("", fmt::format("{} ranges of code, inspected in {:.2f} ms", inspection_.mappings->size(),
+                                         1000 * to_seconds(Clock::now() - began)));
       }
     }
     throw Error("it has ended, or is a kernel thread", "Check the pid with ps.");
