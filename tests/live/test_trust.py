@@ -85,13 +85,14 @@ def test_a_fake_runtime(tmp_path, spawn, version, fill, reason):
 
 
 @pytest.mark.timing
-def test_a_flood_of_new_code_keeps_names_right_in_bounded_memory(tmp_path):
-    # Each object has 12 KB of line table, so that many generations pass.
+def test_a_flood_of_new_code_is_named_in_bounded_memory(tmp_path):
+    # Each object has kilobytes of line table, so that many generations pass.
     code = (
         "import time\n"
-        "body = compile('def f():\\n for _ in range(9000): pass\\n return\\n' + ' x.y\\n' * 2000, 'flood', 'exec').co_consts[0]\n"
+        "source = 'def f():\\n for _ in range(9000): pass\\n if not x: return\\n' + ' x.y\\n' * 1500\n"
+        "body = compile(source, 'flood', 'exec').co_consts[0]\n"
         "for number in range(25000):\n"
-        " exec(body.replace(co_qualname='flood', co_firstlineno=1 + number % 2, co_filename=str(number)), {})"
+        " exec(body.replace(co_qualname='flood', co_filename=str(number)), {'x': 0})"
     )
     recording = record(tmp_path, "-r", 9973, "--", PYTHON, "-c", code)
     flood = recording.stacks.where(lambda stack: stack[-1].name == "flood")

@@ -1,4 +1,4 @@
-"""Damages its own interpreter, and spins until it is killed. For 3.8 and 3.13; the arguments are a function and offsets."""
+"""Damages its own interpreter, 3.8 or 3.13, and spins. The arguments are a function's name and the offsets."""
 
 import ctypes
 import json

@@ -1,4 +1,4 @@
-"""Prints, for code of the standard library: its first line, its table, and the interpreter's own positions and lines."""
+"""Prints for code of the standard library its first line, its table, and the interpreter's positions and lines."""
 
 import binascii
 import dis

@@ -26,7 +26,7 @@ OTEL_VARIABLE = "OTEL_EBPF_PROFILER"
 class Profiler:
     name: str
     command: Sequence[object]  # The workload is process 1. The profile goes to the file `out`.
-    warm_up: float = 1.5  # Seconds.
+    ready: str = ""  # What it prints once it samples, if its start is slow.
     needs_tracefs: bool = False
 
 
@@ -53,7 +53,7 @@ def standard_library(rate: int) -> Profiler:
 def opentelemetry(rate: int) -> list[Profiler]:
     """Empty unless the variable names a build of it; docs/performance.md says what that must do."""
     if program := os.environ.get(OTEL_VARIABLE):
-        return [Profiler("OpenTelemetry", [program, "-rate", rate, "-o", "out"], warm_up=8, needs_tracefs=True)]
+        return [Profiler("OpenTelemetry", [program, "-rate", rate, "-o", "out"], ready="ready", needs_tracefs=True)]
     return []
 
 
@@ -124,12 +124,17 @@ def only_child(pid: int) -> int:
 
 
 def attach(started: Session, profiler: Profiler, pinned: bool) -> None:
-    script = "mount -t tracefs tracefs /sys/kernel/tracing; " * profiler.needs_tracefs
+    script = "mountpoint -q /sys/kernel/tracing || mount -t tracefs none /sys/kernel/tracing; " * profiler.needs_tracefs
     script += f"cd {started.folder}; exec {shlex.join(map(str, profiler.command))} >log 2>&1"
     pin = ["taskset", "-c", FIRST_CPU] if pinned else []
     launcher = subprocess.Popen(list(map(str, [*pin, *started.entering(), "sh", "-c", script])))
     started.profiler_pid = only_child(launcher.pid)
-    started.ask(profiler.warm_up)
+    started.ask(1.5)
+    while profiler.ready and launcher.poll() is None:
+        is_ready = profiler.ready in (started.folder / "log").read_text()
+        started.ask(2)
+        if is_ready:
+            break
     if launcher.poll() is not None:
         raise RuntimeError(f"{profiler.name} ended:\n{(started.folder / 'log').read_text()}")
 
