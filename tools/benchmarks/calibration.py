@@ -22,8 +22,8 @@ from pathlib import Path
 from typing import Any
 
 from calibration_workloads import CHECKOUTS, PYTHON, REPORTED, TUNING, Workload, install
+from common import PROGRAM
 
-PROGRAM = Path(os.environ.get("PYBPFPROF_BUILD", Path(__file__).resolve().parents[2] / "build")) / "pybpfprof"
 RUNS = 10  # A side, and rounds in a block.
 DRAWS = 13  # For each workload and condition, which makes 104 in all.
 RATE = 4999  # compare's default.

@@ -145,8 +145,8 @@ void note_what_is_unknown(Comparison& comparison) {
   std::vector<std::string>& notes = comparison.notes;
   if (std::min(comparison.base_runs, comparison.head_runs) == 1) {
     notes.emplace_back(
-        "One run cannot show how much runs vary. The intervals assume at least 5% for each function, so only a large "
-        "change is reported, and \"no change\" never is. Record 5 or more runs a side.");
+        "One run cannot show how much runs vary, so 5% is assumed for each function. On a noisier machine noise can "
+        "pass for a change, and \"no change\" cannot be shown. Record 5 or more runs a side.");
   }
   if (comparison.options.interleaved) {
     if (comparison.machine && !comparison.machine_removed && comparison.machine->excludes_zero() &&
