@@ -40,6 +40,7 @@ struct settings {
   __u8 follow_forks;
   __u8 record_cpu;
   __u8 record_waits;
+  __u8 ignore_switches;  // Waits are then seen only by snapshots, once for each thread.
   __u8 only_with_gil;
   __u8 boundaries;
   __u8 native;

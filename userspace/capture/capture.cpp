@@ -78,8 +78,9 @@ void Capture::configure(const settings& chosen, size_t wanted_count, int cpu_cou
   bpf_map__set_max_entries(maps.scratches, cpu_count + (chosen.record_waits ? 1 : 0));
   bpf_map__set_max_entries(maps.wanted, wanted_count + 1);
   if (chosen.record_waits) bpf_map__set_max_entries(maps.gil_queues, kGilQueues);
-  for (bpf_program* program : {programs_->progs.on_switch, programs_->progs.on_wakeup, programs_->progs.snapshot}) {
-    bpf_program__set_autoload(program, chosen.record_waits);
+  bpf_program__set_autoload(programs_->progs.snapshot, chosen.record_waits);
+  for (bpf_program* program : {programs_->progs.on_switch, programs_->progs.on_wakeup}) {
+    bpf_program__set_autoload(program, chosen.record_waits && !chosen.ignore_switches);
   }
 }
 

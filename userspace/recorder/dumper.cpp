@@ -151,8 +151,8 @@ void observe_all_threads(Recorder& recorder, ThreadCollector& collector) {
     const Duration waited = Clock::now() - *start;
     if (!(missing.stack && waited < kLongestWaitForStack) && !(missing.better && waited < kLongestWaitForBetter))
       return;
-    // Visits the blocked threads again, of which some may not have fitted in the ring.
-    if (missing.stack && step % 4 == 0) recorder.profile();
+    // Visits the blocked threads again, of which some may have just woken, or not fitted in the ring.
+    if (missing.stack && step % 2 == 0) recorder.profile();
   }
 }
 
@@ -162,6 +162,7 @@ void take_dump(RecordOptions options, bool with_locals, const std::function<void
   Dump dump{.has_locals = with_locals, .has_tasks = std::exchange(options.tasks, false)};
   options.mode = Mode::wall;
   options.rate = kFocusedRate;
+  options.one_look = !with_locals;
   Recorder recorder(options);
   Resolver& resolver = recorder.resolver();
   ThreadCollector collector(resolver, resolver.processes(), with_locals);

@@ -31,6 +31,7 @@ struct RecordOptions {
   bool kernel = false;
   bool tasks = false;
   bool no_idle = false;
+  bool one_look = false;    // Only each thread's first stack is right. Starts sooner, without the scheduler's programs.
   bool timeline = false;    // Fill Profile::timeline.
   bool sources = false;     // Fill Profile::sources at finish(). Not for a recording in windows.
   int command_output = -1;  // Where a launched command's standard output and error go; -1 leaves them ours.

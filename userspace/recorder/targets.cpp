@@ -41,6 +41,7 @@ CapturePlan plan_capture(const RecordOptions& options) {
   plan.chosen.follow_forks = target.subprocesses || !target.command.empty();
   plan.chosen.record_cpu = options.mode != Mode::off_cpu;
   plan.chosen.record_waits = records_waits(options.mode);
+  plan.chosen.ignore_switches = options.one_look;
   plan.chosen.only_with_gil = options.mode == Mode::gil;
   plan.chosen.boundaries = plan.chosen.native = options.native;
   plan.chosen.kernel = options.kernel;
