@@ -49,8 +49,8 @@ Address ObjectReader::type_member(Address type, std::string_view name) const {
 }
 
 const PythonType& ObjectReader::type_at(Address type) const {
-  if (types_.size() >= kMostTypesKept && !types_.contains(type)) type = 0;
-  const auto [entry, added] = types_.try_emplace(type);
+  if (types_->size() >= kMostTypesKept && !types_->contains(type)) type = 0;
+  const auto [entry, added] = types_->try_emplace(type);
   if (added && type) {
     entry->second = {type, read_c_string(constants_, type_member(type, "PyTypeObject.tp_name")),
                      (type_member(type, "PyTypeObject.tp_flags") & offsets()["Py_TPFLAGS_HEAPTYPE"]) != 0};

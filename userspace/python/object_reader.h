@@ -2,6 +2,7 @@
 
 #include <absl/container/node_hash_map.h>
 
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -35,8 +36,11 @@ class ObjectReader {
 
   // Types and the names of attributes hardly change, and come from `constants`. All else comes from `memory`.
   ObjectReader(const MemoryReader& memory, const MemoryReader& constants, const Layout& layout)
-      : memory_(memory), constants_(constants), layout_(layout) {}
+      : ObjectReader(memory, constants, layout, std::make_shared<Types>()) {}
   ObjectReader(const MemoryReader& memory, const Layout& layout) : ObjectReader(memory, memory, layout) {}
+
+  // Reads everything from `constants`: for a search whose result is then read again.
+  ObjectReader unchecked() const { return {constants_, constants_, layout_, types_}; }
 
   const MemoryReader& memory() const { return memory_; }
   const MemoryReader& constants() const { return constants_; }
@@ -86,6 +90,12 @@ class ObjectReader {
   std::optional<Integer> integer(Address object) const;
 
  private:
+  using Types = absl::node_hash_map<Address, PythonType>;
+
+  ObjectReader(const MemoryReader& memory, const MemoryReader& constants, const Layout& layout,
+               std::shared_ptr<Types> types)
+      : memory_(memory), constants_(constants), layout_(layout), types_(std::move(types)) {}
+
   // Where a dict's entries are. Each ends in a key and a value.
   struct Entries {
     Address start = 0;
@@ -102,7 +112,7 @@ class ObjectReader {
   const MemoryReader& memory_;
   const MemoryReader& constants_;
   const Layout& layout_;
-  mutable absl::node_hash_map<Address, PythonType> types_;
+  std::shared_ptr<Types> types_;
 };
 
 }  // namespace pybpfprof

@@ -10,7 +10,9 @@ constexpr size_t kMostCallbacks = 16;
 constexpr size_t kMostCells = 16;
 constexpr int kMostFuturesFollowed = 16;
 
-bool is_future(const ObjectReader& objects, Address object) { return objects.base_named(object, "_asyncio.Future"); }
+bool is_plain_future(const ObjectReader& objects, Address object) {
+  return objects.base_named(object, "_asyncio.Future") && !objects.base_named(object, "_asyncio.Task");
+}
 
 Address native_task_or_null(const ObjectReader& objects, Address object) {
   return task_kind(objects, object) == TaskKind::native ? object : 0;
@@ -46,19 +48,18 @@ class CallbackSearch {
       return native_task_or_null(objects_, objects_.attribute(group, "_parent_task"));
     }
     if (type.name == "functools.partial" && is_asyncios(objects_.slot(callback, 0))) {  // wait_for() of 3.11
-      return waiter_of_any(objects_.sequence_items(objects_.slot(callback, 1), 1));
+      const auto arguments = objects_.sequence_items(objects_.slot(callback, 1), 1);
+      return !arguments.empty() && is_plain_future(objects_, arguments[0]) ? waiter_of(arguments[0]) : 0;
     }
-    if (!is_asyncios(callback)) return 0;
-    // gather(), wait() and shield() close over the future that their caller awaits.
-    auto captured = objects_.sequence_items(objects_.member(callback, "PyFunctionObject.func_closure"), kMostCells);
-    for (Address& cell : captured) cell = objects_.member(cell, "PyCellObject.ob_ref");
-    return waiter_of_any(captured);
+    return is_asyncios(callback) ? waiter_in_closure(objects_.member(callback, "PyFunctionObject.func_closure")) : 0;
   }
 
-  Address waiter_of_any(const std::vector<Address>& candidates) {
-    for (const Address object : candidates) {
-      if (!is_future(objects_, object) || task_kind(objects_, object) != TaskKind::none) continue;
-      if (const Address waiter = waiter_of(object)) return waiter;
+  // gather(), wait() and shield() close over the future that their caller awaits, and over counts that keep changing.
+  Address waiter_in_closure(Address closure) {
+    const ObjectReader unchecked = objects_.unchecked();
+    for (const Address cell : objects_.sequence_items(closure, kMostCells)) {
+      if (!is_plain_future(unchecked, unchecked.member(cell, "PyCellObject.ob_ref"))) continue;
+      if (const Address waiter = waiter_of(objects_.member(cell, "PyCellObject.ob_ref"))) return waiter;
     }
     return 0;
   }

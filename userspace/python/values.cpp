@@ -89,7 +89,7 @@ class ValueWriter {
 
   // Its characters have 2 or 4 bytes, as the interpreter was configured.
   std::optional<std::string> python2_unicode(Address object) const {
-    const ObjectReader constants(objects_.constants(), objects_.layout());
+    const ObjectReader constants = objects_.unchecked();
     const auto highest =
         constants.integer(constants.attribute(module_named(constants, interpreter_state_, "sys"), "maxunicode"));
     if (!highest) return std::nullopt;

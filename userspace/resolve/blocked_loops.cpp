@@ -42,7 +42,7 @@ void BlockedLoops::on_stack(const SampleEvent& event, const TrackedProcess& proc
   const auto state = static_cast<State>(sample.state);
   const TimePoint time = time_of(sample.header);
   if (is_on_cpu(state)) {
-    add(key, watched, stack.id, state, sample.periods, time - period_, time);
+    add(key, watched, stack.id, state, sample.periods, time - sample.periods * period_, time);
   } else {
     watched.waits_in_callback = is_in_callback(event, process);
   }

@@ -20,8 +20,7 @@ TaskReader::TaskReader(const Context& context, TrackedProcess& process)
     const Address module = process.asyncio_tasks.find(objects, state);
     if (!module) continue;
     if (!has_readable_tasks(*python_.layout)) {
-      note(fmt::format("Tasks can be read from Python 3.11 on, so those of Python {} are missing.",
-                       python_.layout->version.text()));
+      note_unknown_layout();
       return;
     }
     uses_asyncio_ = true;
@@ -45,6 +44,13 @@ void TaskReader::note(std::string_view text) {
   if (std::ranges::count(notes, text) == 0) notes.emplace_back(text);
 }
 
+void TaskReader::note_unknown_layout() {
+  const Layout& layout = *python_.layout;
+  note(fmt::format("The tasks of Python {} are missing: {}.", layout.version.text(),
+                   layout.walker.frame_style == FRAMES_OBJECTS ? "they can be read from Python 3.11 on"
+                                                               : "their layout in this build is unknown"));
+}
+
 SharedCode* TaskReader::code_at(Address address) {
   const auto [entry, added] = code_.try_emplace(address);
   const Layout& layout = *python_.layout;
@@ -64,8 +70,7 @@ std::vector<TaskReader::RawTask> TaskReader::read_lineage(Address entry) {
       note("Tasks of asyncio's pure-Python class, as nest_asyncio makes them, are missing.");
       return {};
     case TaskKind::unknown_layout:
-      note(fmt::format("This Python {} has tasks of an unknown layout, so they are missing.",
-                       python_.layout->version.text()));
+      note_unknown_layout();
       return {};
     case TaskKind::none:
       return {};

@@ -52,6 +52,7 @@ class TaskReader {
   SharedCode* code_at(Address address);
   std::vector<FrameId> frames_of(const AwaitChain& chain);
   void note(std::string_view text);
+  void note_unknown_layout();
 
   Context context_;
   const PythonRuntime& python_;

@@ -35,6 +35,7 @@ TaskSampler::TaskSampler(Resolver& resolver, ProcessTable& processes, Duration p
       shortest_gap_(std::max(period, kShortestVisitGap)),
       blocked_loops_(resolver, processes, period) {
   resolver.set_observer(&blocked_loops_);
+  follow_processes(Clock::now());
 }
 
 void TaskSampler::follow_processes(TimePoint now) {
@@ -54,9 +55,8 @@ void TaskSampler::sample_due(TimePoint now) {
   }
   std::ranges::sort(due);
   for (const auto& [since, instance] : due) {
-    const TimePoint began = Clock::now();
-    if (began > now + kLongestRound) break;
-    visit(*processes_.find(instance), schedules_.at(instance), began);
+    visit(*processes_.find(instance), schedules_.at(instance), Clock::now());
+    if (Clock::now() > now + kLongestRound) break;
   }
   next_due_ = now + 5 * shortest_gap_;  // To find new processes.
   for (const auto& [instance, schedule] : schedules_) next_due_ = std::min(next_due_, schedule.due);
@@ -66,7 +66,7 @@ void TaskSampler::sample_due(TimePoint now) {
 void TaskSampler::close_window(TimePoint now) {
   for (auto& [instance, schedule] : schedules_) {
     TrackedProcess* process = processes_.find(instance);
-    if (process && schedule.uses_asyncio) visit(*process, schedule, now);
+    if (process && (schedule.uses_asyncio || schedule.due <= now)) visit(*process, schedule, now);
   }
   blocked_loops_.close_window();
 }
@@ -103,7 +103,8 @@ void TaskSampler::add_tasks(TaskReader& reader, TrackedProcess& process, Duratio
   Profile& profile = resolver_.profile();
   std::vector<SampleKey> keys;
   size_t tried = 0;
-  for (const TimePoint limit = Clock::now() + kLongestVisit; tried < picks && Clock::now() < limit; ++tried) {
+  for (const TimePoint limit = Clock::now() + kLongestVisit; tried < picks && (!tried || Clock::now() < limit);
+       ++tried) {
     const auto lineage = reader.lineage(chosen[tried]);
     if (lineage && (lineage->empty() || lineage->back().is_running)) continue;
     ++(lineage ? profile.info.task_chains_read : profile.info.task_chains_changed);

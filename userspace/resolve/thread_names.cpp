@@ -77,11 +77,12 @@ TimePoint ThreadNames::read(TrackedProcess& process, bool again, TimePoint now, 
 void ThreadNames::read_due(TimePoint now, Profile& profile) {
   if (now < next_due(now)) return;
   const Duration cpu_before = thread_cpu_time();
+  const TimePoint limit = Clock::now() + kLongestNamingRound;
   next_due_ = TimePoint::max();
   for (auto entry = due_.begin(); entry != due_.end();) {
     auto& [instance, due] = *entry;
     TrackedProcess* process = processes_.find(instance);
-    if (process && due <= now && Clock::now() < now + kLongestNamingRound) due = read(*process, false, now, profile);
+    if (process && due <= now && Clock::now() < limit) due = read(*process, false, now, profile);
     if (!process || due == TimePoint::max()) {
       due_.erase(entry++);
     } else {
