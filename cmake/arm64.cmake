@@ -4,6 +4,8 @@ set(CMAKE_SYSTEM_PROCESSOR aarch64)
 set(CMAKE_LIBRARY_ARCHITECTURE aarch64-linux-gnu)
 set(CMAKE_C_COMPILER_TARGET aarch64-linux-gnu)
 set(CMAKE_CXX_COMPILER_TARGET aarch64-linux-gnu)
+# Found through the /lib link instead, the headers get paths with ".." that make Ninja rebuild everything each time.
+set(CMAKE_CXX_FLAGS_INIT --gcc-install-dir=${CMAKE_SYSROOT}/usr/lib/gcc/aarch64-linux-gnu/12)
 set(CMAKE_EXE_LINKER_FLAGS_INIT -fuse-ld=lld)
 
 set(CMAKE_FIND_ROOT_PATH_MODE_PROGRAM NEVER)

@@ -20,6 +20,9 @@ def fetch_sysroot() -> None:
     present = set(listing.read_text().split()) if listing.exists() else set()
     if packages - present:
         Archive("arm64").unpack(packages - present, SYSROOT, with_dependencies=True)
+        # Installing would do this. Without it, a guest spends minutes compiling pytest.
+        libraries = SYSROOT.glob("usr/lib/python3*")
+        subprocess.run(["/usr/bin/python3", "-m", "compileall", "-qq", *libraries], check=False)
         listing.write_text("\n".join(sorted(packages | present)))
 
 

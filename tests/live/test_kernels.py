@@ -2,7 +2,7 @@
 
 import known_stack
 import pytest
-from harness import OWN_PID_NAMESPACE, PROGRAM, TARGETS, output_options, read_recording, record
+from harness import OWN_PID_NAMESPACE, TARGETS, output_options, read_recording, record, run
 from known_stack import DEBIAN_PYTHON, FOR_EVER, SCRIPT, SECONDS
 
 PYTHON = [DEBIAN_PYTHON, "-S"]
@@ -13,10 +13,10 @@ def test_cpu_time_of_a_command(tmp_path):
     known_stack.check(record(tmp_path, *RATE, "--", *PYTHON, SCRIPT, SECONDS).stacks)
 
 
-def test_gil_time_of_all_python_in_a_nested_namespace(tmp_path, spawn):
-    nested = f'unshare --pid --fork "$0" -S {SCRIPT} {FOR_EVER} | (read ready && "$@" && kill -KILL -1)'
+def test_gil_time_of_all_python_in_a_nested_namespace(tmp_path):
+    nested = f'mkfifo said; unshare --pid --fork "$0" -S {SCRIPT} {FOR_EVER} >said & read ready <said; exec "$@"'
     options = ["--all-python", "--mode", "gil", *RATE, "-d", SECONDS, *output_options(tmp_path)]
-    spawn(*OWN_PID_NAMESPACE, "sh", "-c", nested, DEBIAN_PYTHON, PROGRAM, *options).wait()
+    run(*options, prefix=[*OWN_PID_NAMESPACE, "sh", "-c", nested, DEBIAN_PYTHON], cwd=tmp_path)
     known_stack.check(read_recording(tmp_path).stacks)
 
 

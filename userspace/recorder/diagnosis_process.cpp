@@ -2,12 +2,12 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <filesystem>
 #include <sstream>
 
 #include "os/mapped_file.h"
 #include "os/proc.h"
 #include "os/process_memory.h"
+#include "os/threads.h"
 #include "recorder/diagnosis.h"
 #include "recorder/recorder.h"
 #include "recorder/targets.h"
@@ -19,16 +19,6 @@ namespace {
 constexpr auto kTrialLength = std::chrono::milliseconds(300);
 constexpr const char* kAccessRemedy =
     "Run it with sudo, or add CAP_SYS_PTRACE, CAP_DAC_READ_SEARCH and CAP_CHECKPOINT_RESTORE.";
-
-std::vector<int> thread_ids(int pid) {
-  std::vector<int> ids;
-  std::error_code error;
-  for (std::filesystem::directory_iterator entry(fmt::format("/proc/{}/task", pid), error), end; entry != end;
-       entry.increment(error)) {
-    ids.push_back(std::stoi(entry->path().filename()));
-  }
-  return ids;
-}
 
 // Each step throws Error if it fails, and the later ones build on it.
 class ProcessDiagnosis {
@@ -44,7 +34,7 @@ class ProcessDiagnosis {
 
   // A process whose first thread has ended is read through another.
   Check memory_map() {
-    for (const int thread : thread_ids(pid_)) {
+    for (const int thread : threads_of(pid_)) {
       readable_tid_ = thread;
       const TimePoint began = Clock::now();
       inspection_ = finder_.inspect({.pid = thread});
@@ -118,7 +108,7 @@ class ProcessDiagnosis {
 
  private:
   std::optional<int> python_child() {
-    for (const int thread : thread_ids(pid_)) {
+    for (const int thread : threads_of(pid_)) {
       std::istringstream children(read_proc_file(pid_, fmt::format("task/{}/children", thread)).value_or(""));
       for (int child = 0; children >> child;) {
         if (finder_.inspect({.pid = child}).runtime) return child;
