@@ -132,7 +132,7 @@ def attach(started: Session, profiler: Profiler, pinned: bool) -> None:
     started.ask(1.5)
     while profiler.ready and launcher.poll() is None:
         is_ready = profiler.ready in (started.folder / "log").read_text()
-        started.ask(2)
+        started.ask(6 if is_ready else 1)
         if is_ready:
             break
     if launcher.poll() is not None:

@@ -75,7 +75,7 @@ def memory(script: Path) -> None:
 def at_10_khz(script: Path) -> None:
     busy = f"for core in $(seq $(nproc)); do echo 5 | {PYTHON} {script} & done; wait"
     stats_file = script.with_name("stats.json")
-    outputs = ["-o", script.with_name("out.pb.gz"), "--stats", stats_file]
+    outputs: list[str | Path] = ["-o", script.with_name("out.pb.gz"), "--stats", stats_file]
     subprocess.run([PROGRAM, "-r", "10000", *outputs, "--", "sh", "-c", busy], check=True, capture_output=True)
     stats = json.loads(stats_file.read_text())
     print(f"\n10 kHz on every core, 50 frames: {stats['samples_taken']} samples taken; lost: {stats['lost']}")

@@ -7,7 +7,6 @@
 #include <mutex>
 
 #include "base/unique_fd.h"
-#include "os/service_name.h"
 #include "resolve/runtime_finder.h"
 
 namespace pybpfprof {
@@ -43,7 +42,6 @@ void Inspector::work(const std::shared_ptr<Queues>& queues) {
     queues->requests.pop_front();
     lock.unlock();
     Inspection result = finder.inspect(request);
-    if (result.runtime) result.labels.service = service_name(request.pid);
     lock.lock();
     const bool worth_a_wakeup = result.runtime || queues->requests.empty();
     queues->results.push_back(std::move(result));
