@@ -60,6 +60,7 @@ std::string describe(const Target& target) {
     return fmt::format("pid {}{}", fmt::join(target.pids, ", "), target.subprocesses ? " and subprocesses" : "");
   }
   std::vector<std::string> names;
+  names.reserve(target.cgroups.size() + target.containers.size());
   for (const std::string& path : target.cgroups) names.push_back("cgroup " + path);
   for (const std::string& id : target.containers) names.push_back("container " + id);
   return valid_utf8(fmt::format("{}", fmt::join(names, ", ")));
