@@ -206,7 +206,10 @@ def test_fastapi_under_uvicorn_shows_its_slow_await_and_its_blocking_call(spawn,
     assert re.search(r"Tasks waited .*\n.*%  query_database \(", recording.stderr)
     worst = recording.stats["tasks"]["blocked_loops"][0]
     assert [frame.split()[0] for frame in worst["frames"][-2:]] == ["invoice", "call_legacy_service"]
-    assert "call_legacy_service" in recording.stderr.partition("kept an event loop from running")[2]
+    listed = re.search(r"These kept an event loop from running.*?\n\n", recording.stderr, re.S)[0]
+    assert "call_legacy_service" in listed
+    assert listed in run("report", tmp_path / "out.pb.gz").stdout
+    assert f"{2 * worst['count']} times" in run("report", tmp_path / "out.pb.gz", tmp_path / "out.pb.gz").stdout
 
 
 def test_what_cannot_be_read_is_said(spawn, tmp_path):

@@ -40,6 +40,16 @@ void add_note(RecordingInfo& info, const std::string& note) {
   if (std::ranges::find(info.notes, note) == info.notes.end()) info.notes.push_back(note);
 }
 
+void merge_blocked_loops(std::vector<BlockedLoop>& into, const std::vector<BlockedLoop>& from) {
+  for (const BlockedLoop& loop : from) {
+    const auto same = std::ranges::find_if(
+        into, [&](const BlockedLoop& known) { return known.state == loop.state && known.frames == loop.frames; });
+    (same == into.end() ? into.emplace_back() : *same).add(loop);
+  }
+  std::ranges::stable_sort(into, std::greater(), &BlockedLoop::total);
+  into.resize(std::min(into.size(), BlockedLoop::kMostKept));
+}
+
 void merge_info(RecordingInfo& into, const RecordingInfo& from, double factor) {
   const auto scaled = [&](uint64_t count) { return static_cast<uint64_t>(std::llround(count * factor)); };
   into.duration = std::min(into.duration + from.duration, Duration::max() / 4);
@@ -57,6 +67,7 @@ void merge_info(RecordingInfo& into, const RecordingInfo& from, double factor) {
     if (std::ranges::none_of(into.skipped, same)) into.skipped.push_back(process);
   }
   for (const std::string& note : from.notes) add_note(into, note);
+  merge_blocked_loops(into.blocked_loops, from.blocked_loops);
 }
 
 // Returns how much later `from` starts than the merged profile.

@@ -54,7 +54,10 @@ struct FunctionField {
   enum : uint32_t { id = 1, name = 2, system_name = 3, filename = 4, start_line = 5 };
 };
 struct InfoField {
-  enum : uint32_t { mode = 1, target, exact_cpu_nanos, samples_taken, lost, degraded, skipped, note };
+  enum : uint32_t { mode = 1, target, exact_cpu_nanos, samples_taken, lost, degraded, skipped, note, blocked_loop };
+};
+struct BlockedLoopField {
+  enum : uint32_t { count = 1, total_nanos, longest_nanos, state, thread, frame, own_frame };
 };
 struct PairField {
   enum : uint32_t { name = 1, number, text };

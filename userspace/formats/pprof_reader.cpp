@@ -94,6 +94,37 @@ Duration checked_time(uint64_t nanoseconds, int64_t longest = kLongestTime) {
   return Duration(nanoseconds);
 }
 
+BlockedLoop read_blocked_loop(std::string_view message) {
+  BlockedLoop loop;
+  for (pbf_reader field(message.data(), message.size()); field.next();) {
+    switch (const uint32_t tag = field.tag()) {
+      case BlockedLoopField::count:
+        loop.count = take_number(field);
+        break;
+      case BlockedLoopField::total_nanos:
+      case BlockedLoopField::longest_nanos:
+        (tag == BlockedLoopField::total_nanos ? loop.total : loop.longest) = checked_time(take_number(field));
+        break;
+      case BlockedLoopField::state:
+        loop.state = state_named(take_bytes(field)).value_or(State::unknown);
+        break;
+      case BlockedLoopField::thread:
+        loop.thread = valid_utf8(take_bytes(field));
+        break;
+      case BlockedLoopField::frame:
+        loop.frames.push_back(valid_utf8(take_bytes(field)));
+        check_limit(loop.frames.size(), BlockedLoop::kMostFrames, "frames of a blocked loop");
+        break;
+      case BlockedLoopField::own_frame:
+        loop.own_frame = take_number(field);
+        break;
+      default:
+        field.skip();
+    }
+  }
+  return loop;
+}
+
 // 0 for a unit that is no time.
 int64_t nanoseconds_in(std::string_view unit) {
   if (unit == "nanoseconds" || unit == "ns") return 1;
@@ -405,6 +436,10 @@ class Decoder {
           break;
         case InfoField::note:
           info.notes.push_back(valid_utf8(take_bytes(field)));
+          break;
+        case InfoField::blocked_loop:
+          info.blocked_loops.push_back(read_blocked_loop(take_bytes(field)));
+          check_limit(info.blocked_loops.size(), BlockedLoop::kMostKept, "blocked loops");
           break;
         case InfoField::lost:
         case InfoField::degraded: {

@@ -22,6 +22,17 @@ void add_pair(pbf_writer& parent, uint32_t field, std::string_view name, uint64_
   add_text(pair, PairField::text, text);
 }
 
+void add_blocked_loop(pbf_writer& info, const BlockedLoop& loop) {
+  pbf_writer fields(info, InfoField::blocked_loop);
+  fields.add_uint64(BlockedLoopField::count, loop.count);
+  fields.add_int64(BlockedLoopField::total_nanos, loop.total.count());
+  fields.add_int64(BlockedLoopField::longest_nanos, loop.longest.count());
+  add_text(fields, BlockedLoopField::state, name_of(loop.state));
+  add_text(fields, BlockedLoopField::thread, loop.thread);
+  for (const std::string& frame : loop.frames) add_text(fields, BlockedLoopField::frame, frame);
+  if (loop.own_frame) fields.add_uint64(BlockedLoopField::own_frame, *loop.own_frame);
+}
+
 // Every table is numbered in the order of first use, so the bytes do not depend on the profile's ids.
 class Encoder {
  public:
@@ -156,6 +167,7 @@ class Encoder {
     for (const auto& [reason, count] : info.degraded) add_pair(fields, InfoField::degraded, reason, count);
     for (const auto& [pid, name, reason] : info.skipped) add_pair(fields, InfoField::skipped, name, pid, reason);
     for (const std::string& note : info.notes) add_text(fields, InfoField::note, note);
+    for (const BlockedLoop& loop : info.blocked_loops) add_blocked_loop(fields, loop);
   }
 
   uint64_t function_id(const Frame& frame) {

@@ -71,7 +71,7 @@ std::string blocked_loops_text(const RecordingInfo& info) {
     }
   }
   if (shown < info.blocked_loops.size()) {
-    text += fmt::format("  and {} more, which --stats lists\n", info.blocked_loops.size() - shown);
+    text += fmt::format("  and {} more\n", info.blocked_loops.size() - shown);
   }
   return text + "\n";
 }

@@ -9,6 +9,7 @@
 
 #include "analysis/function_table.h"
 #include "base/text.h"
+#include "formats/task_summary.h"
 
 namespace pybpfprof {
 namespace {
@@ -60,6 +61,7 @@ std::string state_shares(const Profile& profile) {
 void write_head(std::ostream& out, const Profile& profile) {
   if (const std::string recording = describe_recording(profile); !recording.empty()) out << recording << '\n';
   for (const std::string& line : describe_gaps(profile.info)) out << line << '\n';
+  out << blocked_loops_text(profile.info);
 }
 
 // Returns the total.

@@ -10,4 +10,12 @@ std::string_view name_of(Mode mode) { return kModeNames.name(mode); }
 
 std::optional<Mode> mode_named(std::string_view name) { return kModeNames.find(name); }
 
+void BlockedLoop::add(const BlockedLoop& other) {
+  const uint64_t both_counts = count + other.count;
+  const Duration both_totals = std::min(total + other.total, Duration::max() / 4);
+  if (other.longest > longest) *this = other;
+  count = both_counts;
+  total = both_totals;
+}
+
 }  // namespace pybpfprof

@@ -32,7 +32,13 @@ constexpr Duration kLongestCallback = std::chrono::milliseconds(100);
 
 // Callbacks that kept an event loop from running for longer than that, all in the same functions.
 struct BlockedLoop {
-  int count = 0;
+  static constexpr size_t kMostKept = 1000;
+  static constexpr size_t kMostFrames = 128;  // The innermost.
+
+  // Counts `other`'s callbacks too.
+  void add(const BlockedLoop& other);
+
+  uint64_t count = 0;
   Duration total{};
   Duration longest{};  // The rest describes this one.
   State state = State::unknown;

@@ -7,7 +7,6 @@
 namespace pybpfprof {
 namespace {
 
-constexpr size_t kMostBlockedLoopsKept = 1000;
 constexpr std::string_view kCallbackRunner = "Handle._run";
 
 // uvloop has no frame of its own, but most of its callbacks run a coroutine.
@@ -26,6 +25,7 @@ std::vector<FrameId> frames_of_callback(const Profile& profile, StackId stack) {
     return name == kCallbackRunner || (name == "Runner.run" && profile[profile[frame].file].ends_with("/runners.py"));
   });
   frames.erase(frames.begin(), runner.base());
+  frames.erase(frames.begin(), frames.end() - std::min(frames.size(), BlockedLoop::kMostFrames));
   return frames;
 }
 
@@ -93,7 +93,7 @@ void BlockedLoops::finish(Callback& callback) {
                               })->first;
 
   const Profile& profile = resolver_.profile();
-  BlockedLoop loop{.state = state, .thread = thread_text(profile, *ended.loop_thread)};
+  BlockedLoop loop{1, length_of(ended), length_of(ended), state, thread_text(profile, *ended.loop_thread)};
   std::string key(name_of(state));
   for (const FrameId id : frames_of_callback(profile, stack)) {
     const Frame& frame = profile[id];
@@ -101,18 +101,7 @@ void BlockedLoops::finish(Callback& callback) {
     if (category_of(profile, frame) == Category::own) loop.own_frame = loop.frames.size() - 1;
     if (frame.kind == FrameKind::python) key += frame_text(profile, at_granularity(frame, Granularity::function));
   }
-  if (found_.size() >= kMostBlockedLoopsKept && !found_.contains(key)) return;
-
-  BlockedLoop& known = found_[key];
-  loop.count = known.count + 1;
-  loop.longest = length_of(ended);
-  loop.total = known.total + loop.longest;
-  if (loop.longest > known.longest) {
-    known = std::move(loop);
-  } else {
-    known.count = loop.count;
-    known.total = loop.total;
-  }
+  if (found_.size() < BlockedLoop::kMostKept || found_.contains(key)) found_[key].add(loop);
 }
 
 void BlockedLoops::forget_ended_threads() {
