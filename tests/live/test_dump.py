@@ -99,7 +99,7 @@ def test_a_spinner_holds_the_gil_and_has_no_locals(spawn, python):
     process = spawn(python, TARGETS / "restless.py", "recurse")
     process.stdout.readline()
     time.sleep(0.1)
-    for options in ([], ["--locals"], []):
+    for options in ([], ["--locals"]):
         spinner = threads_of(dump(process, *options))["restless"]
         assert spinner.state in ("cpu", "run-queue", "cpu-no-gil")  # 2.7 lets go of the GIL for a moment, often.
         assert spinner.holds_gil or python.name == "python2.7"

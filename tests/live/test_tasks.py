@@ -47,7 +47,7 @@ def assert_91_to_9(stacks):
 
 @WITH_TASKS
 def test_awaits_of_200_and_20_ms_read_91_to_9(spawn, python, tmp_path):
-    recording = record_tasks(tmp_path, start(spawn, python, AWAITS, "slow_and_quick"), seconds=0.66)
+    recording = record_tasks(tmp_path, start(spawn, python, AWAITS, "slow_and_quick"), seconds=0.44)
     assert_91_to_9(recording.stacks)
     (stack,) = recording.stacks.under("slow")
     names = ["[asyncio tasks]", "main", "slow_and_quick", "[child task]", "alternate", "slow", "sleep", "[task]"]
@@ -71,7 +71,7 @@ def test_one_task_alone_reads_91_to_9(spawn, tmp_path):
 def test_uvloop(spawn, tmp_path, options):
     process = start(spawn, sys.executable, AWAITS, "slow_and_quick", "uvloop")
     mode = [] if "--mode" in options else ["--mode", "wall"]
-    assert_91_to_9(record(tmp_path, *mode, *options, "--tasks", "-d", 0.66, "-p", process.pid).stacks)
+    assert_91_to_9(record(tmp_path, *mode, *options, "--tasks", "-d", 0.44, "-p", process.pid).stacks)
 
 
 @WITH_TASKS
@@ -152,6 +152,8 @@ def test_tasks_that_never_rest_give_no_chain_that_did_not_exist(spawn, python, t
     callers = {"inner_a": {"outer_a"}, "inner_b": {"outer_b"}, "sleep": {"inner_a", "inner_b", "many"}}
     source = AWAITS.read_text().splitlines()
     for stack in recording.stacks:
+        # Neither cut short, nor put together from two.
+        assert stack[-2].name not in ("whirl", "inner_a", "inner_b", "sleep") or stack[-3].name == "many", stack
         for caller, callee in pairwise(stack):
             assert caller.name in callers.get(callee.name, [caller.name]), stack
             if caller.name == "whirl" and callee.name != "[task]":

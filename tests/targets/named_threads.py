@@ -24,28 +24,16 @@ def in_child():
     spin(0.15)
 
 
-def renamed_late():
-    spin(0.15)
-    threading.current_thread().name = "renamed-late"
-
-
-class Subclass(threading.Thread):
-    def run(self):
-        self.__dict__.update(("attribute%d" % number, number) for number in range(40))
-        spin(0.15)
-
-
 def run(thread):
     thread.start()
     thread.join()
 
 
-renamed_late()
+spin(0.1)
 child = os.fork()
 if not child:
     run(threading.Thread(target=in_child, name="in-child"))
     os._exit(0)
 run(threading.Thread(target=brief, name=b"brief-\xc3\xa9\xe2\x82\xac" if str is bytes else "brief-\xe9\u20ac"))
 run(threading.Thread(target=renamed))
-run(Subclass(name="subclass"))
 os.waitpid(child, 0)

@@ -74,6 +74,7 @@ def start(name, function, *arguments):
     thread.daemon = True
     thread.start()
     arrived.acquire()
+    return thread
 
 
 start("left", take, first, second)
@@ -83,8 +84,9 @@ arrived.acquire()
 arrived.acquire()
 for number in range(20):
     start("idle-%d" % number, idle)
-start("values", outer, 7)
-start("generator", list, generator("in a generator"))
+# Too many attributes for the keys that instances share.
+vars(start("values", outer, 7)).update(("attribute%d" % number, number) for number in range(40))
+vars(start("generator", list, generator("in a generator")))  # A dict that still shares them.
 if sys.argv[1:]:
     start("spinner", spin)
 print(json.dumps(expected))

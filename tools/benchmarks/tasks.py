@@ -2,25 +2,21 @@
 
 import contextlib
 import json
-import os
 import signal
 import statistics
 import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Iterator
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parents[2]
-sys.path.insert(0, str(ROOT / "tools"))
+from common import FIRST_CPU, LAST_CPU, PROGRAM, cpu_seconds, print_table
+from interpreters import find_python
 
-from interpreters import find_python  # noqa: E402
-
-PROGRAM = Path(os.environ.get("PYBPFPROF_BUILD", ROOT / "build")) / "pybpfprof"
 VERSIONS = ["3.12", "3.14"]  # Tasks are in a set through 3.13, and in linked lists after.
 ROUNDS = 10
 SECONDS = 1.0
+STARTUP = 0.5
 
 # One task keeps the loop busy. For each line of input, it prints how many steps it has made, and the time.
 SERVICE = """
@@ -65,7 +61,7 @@ class Service:
 
 @contextlib.contextmanager
 def service(version: str, tasks: int) -> Iterator[Service]:
-    command = [str(find_python(version)), "-c", SERVICE, str(tasks)]
+    command = ["taskset", "-c", str(LAST_CPU), str(find_python(version)), "-c", SERVICE, str(tasks)]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
         try:
             yield Service(process)
@@ -73,17 +69,15 @@ def service(version: str, tasks: int) -> Iterator[Service]:
             process.kill()
 
 
-def cpu_seconds(pid: int) -> float:
-    return sum(int(path.read_text().split()[0]) for path in Path(f"/proc/{pid}/task").glob("*/schedstat")) / 1e9
-
-
 def profiled(target: Service, *options: str) -> tuple[float, float, float]:
     """The target's speed, the profiler's share of a core once it has started, and the chains read each second."""
     with tempfile.TemporaryDirectory() as folder:
         stats = Path(folder) / "stats.json"
         command = [str(PROGRAM), "-p", target.pid, "--mode", "wall", "-o", f"{folder}/out.pb.gz", "--stats", str(stats)]
-        with subprocess.Popen([*command, *options], stderr=subprocess.DEVNULL) as profiler:
-            time.sleep(0.5)
+        with subprocess.Popen(
+            ["taskset", "-c", str(FIRST_CPU), *command, *options], stderr=subprocess.DEVNULL
+        ) as profiler:
+            time.sleep(STARTUP)
             cpu_before, before = cpu_seconds(profiler.pid), time.monotonic()
             speed = target.speed()
             share = (cpu_seconds(profiler.pid) - cpu_before) / (time.monotonic() - before)
@@ -92,22 +86,18 @@ def profiled(target: Service, *options: str) -> tuple[float, float, float]:
     return speed, share, result["tasks"]["chains_read"] / result["duration_seconds"]
 
 
-def measure_tasks(version: str) -> None:
+def measure_tasks(version: str) -> Iterator[list[str]]:
     with service(version, 10_000) as target:
         rounds = [(target.speed(), profiled(target), profiled(target, "--tasks")) for _ in range(ROUNDS)]
-    for index, name in enumerate(["wall mode", "with --tasks"]):
+    for index, name in enumerate(["--mode wall", "--mode wall --tasks"]):
         results = [(alone, both[index]) for alone, *both in rounds]
-        slowdowns = [100 * (alone / speed - 1) for alone, (speed, _, _) in results]
-        low, median, high = statistics.quantiles(slowdowns, n=4)
+        low, median, high = statistics.quantiles([alone / speed - 1 for alone, (speed, _, _) in results], n=4)
         share = statistics.median(share for _, (_, share, _) in results)
         chains = statistics.median(chains for _, (_, _, chains) in results)
-        print(
-            f"  Python {version}, {name}: the target slows by {median:.1f}% (quartiles {low:.1f} to {high:.1f}), "
-            f"the profiler takes {share:.1%} of a core, {chains:.0f} chains a second"
-        )
+        yield [version, name, f"{median:.1%} ({low:.1%} to {high:.1%})", f"{share:.1%}", f"{chains:.0f}"]
 
 
-def measure_dump(tasks: int, *options: str) -> None:
+def measure_dump(tasks: int, *options: str) -> list[str]:
     answers, ends = [], []
     with service(VERSIONS[-1], tasks) as target:
         for _ in range(5):
@@ -117,18 +107,18 @@ def measure_dump(tasks: int, *options: str) -> None:
                 answers.append(time.monotonic() - start)
                 dump.stdout.read()
             ends.append(time.monotonic() - start)
-    answer, end = (1000 * statistics.median(times) for times in (answers, ends))
-    print(f"  {' '.join(['dump', *options])}, {tasks} tasks: prints after {answer:.0f} ms, exits after {end:.0f} ms")
+    medians = [f"{1000 * statistics.median(times):.0f} ms" for times in (answers, ends)]
+    return [" ".join(["dump", *options]), str(tasks), *medians]
 
 
 def run() -> None:
-    print("A busy loop beside 10,000 waiting tasks")
-    for version in VERSIONS:
-        measure_tasks(version)
-    print("Dumps of one process")
-    measure_dump(0)
-    measure_dump(10_000, "--tasks")
-
-
-if __name__ == "__main__":
-    run()
+    print_table(
+        "A busy loop beside 10,000 waiting tasks",
+        ["Python", "Options", "Target slows by (quartiles)", "Profiler's share of a core", "Chains a second"],
+        [row for version in VERSIONS for row in measure_tasks(version)],
+    )
+    print_table(
+        "A dump of one busy process",
+        ["Command", "Waiting tasks", "Prints after", "Exits after"],
+        [measure_dump(0), measure_dump(0, "--locals"), measure_dump(10_000, "--tasks")],
+    )

@@ -48,7 +48,8 @@ inline Profile random_profile(uint32_t seed) {
                   .lost = {{"ring", 3}},
                   .degraded = {{"<deep>", 1}},
                   .skipped = {{9, "old\n", "too old"}},
-                  .notes = {"a note"}};
+                  .notes = {"a note"},
+                  .blocked_loops = {{2, Duration(9), Duration(5), State::sleep, "7 <b>", {"f (a.py:1)", "g\n"}, 0}}};
   if (below(2)) profile.info.exact_cpu_time = Duration(below(3));
   Duration now{};
   for (int i = below(60); i > 0; --i) {

@@ -48,6 +48,9 @@ std::string spelled_out(const Profile& p) {
                                  info.start.time_since_epoch().count(), info.duration.count(), info.target,
                                  info.exact_cpu_time.value_or(Duration(-1)).count(), info.samples_taken);
   text += testing::PrintToString(std::tuple(info.lost, info.degraded, info.notes, p.sources));
+  for (const auto& [count, total, longest, state, thread, frames, own] : info.blocked_loops) {
+    text += testing::PrintToString(std::tuple(count, total.count(), longest.count(), state, thread, frames, own));
+  }
   for (const auto& [pid, name, reason] : info.skipped) text += fmt::format("{} {} {}", pid, name, reason);
   for (const auto& [key, weight] : p.samples())
     text += fmt::format("{} = {} {}", key_text(key), weight.periods, weight.gil_blame);
