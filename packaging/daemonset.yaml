@@ -58,7 +58,7 @@ spec:
             readOnlyRootFilesystem: true
             capabilities:
               drop: [ALL]
-              # Debian's kernels want SYS_ADMIN. Leave it out where kernel.perf_event_paranoid is 2 or less.
+              # Remove SYS_ADMIN unless kernel.perf_event_paranoid is above 2, as on Debian and Ubuntu nodes.
               add: [BPF, PERFMON, SYS_PTRACE, DAC_READ_SEARCH, CHECKPOINT_RESTORE, SYS_ADMIN]
             # The runtimes' default profiles bar reading processes outside the container, and older ones perf events.
             appArmorProfile:

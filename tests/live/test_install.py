@@ -172,7 +172,8 @@ def test_the_manifest_and_the_dockerfile_pass_their_validators():
         kubernetes_validate.validate(document, kubernetes_validate.utils.latest_version(), strict=True)
     (container,) = documents["DaemonSet"]["spec"]["template"]["spec"]["containers"]
     capabilities = [f"CAP_{name}" for name in container["securityContext"]["capabilities"]["add"]]
-    assert [" ".join(capabilities)] == unit_values("AmbientCapabilities") == unit_values("CapabilityBoundingSet")
+    for key in ["AmbientCapabilities", "CapabilityBoundingSet"]:
+        assert " ".join(unit_values(key)).split() == capabilities
     keys = tomllib.loads(documents["ConfigMap"]["data"]["agent.toml"])
     assert {f"--{key}" for key in keys} <= long_options(run("agent", "--help").stdout)
     call(Path(sys.executable).with_name("hadolint"), PACKAGING / "Dockerfile")
@@ -188,7 +189,9 @@ def system_calls(names):
 
 def test_the_unit_allows_all_that_the_agent_needs(tmp_path):
     """Runs the packaged settings as the unit would: as nobody, with its capabilities, on a process of root's."""
-    capabilities = ",".join("+" + name[4:].lower() for name in unit_values("AmbientCapabilities")[0].split())
+    is_restricted = int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) > 2
+    names = " ".join(unit_values("AmbientCapabilities")[: 2 if is_restricted else 1]).split()
+    capabilities = ",".join("+" + name[4:].lower() for name in names)
     nobody = f"setpriv --reuid 65534 --regid 65534 --clear-groups --no-new-privs --bounding-set=-all,{capabilities}"
     script = f"""
         mount -t tmpfs none /var/lib; mkdir -m 777 /var/lib/pybpfprof

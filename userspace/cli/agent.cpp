@@ -9,6 +9,7 @@
 #include "cli/target_options.h"
 #include "push/exporter.h"
 #include "push/labels.h"
+#include "push/log.h"
 #include "recorder/recorder.h"
 
 namespace pybpfprof {
@@ -153,6 +154,7 @@ int run_agent(CLI::App& command, AgentOptions& options) {
   const RecordingInfo info = last.info;
   exporter.submit(std::move(last));
   exporter.finish(Clock::now() + options.flush_timeout);
+  if (const auto pid = recorder.running_command()) log_line(fmt::format("the command still runs, as process {}", *pid));
   const int status = recorder.command_status().value_or(0);
   // A machine with no Python yet is no failure of its agent.
   const Target& target = options.record.target;
