@@ -15,8 +15,8 @@ from collections.abc import Iterator
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parents[2]
-PROGRAM = Path(os.environ.get("PYBPFPROF_BUILD", ROOT / "build")) / "pybpfprof"
+from common import PROGRAM, ROOT
+
 CPUS = os.cpu_count() or 1
 WORKERS = 200
 SHORT_PROCESSES = 100_000
@@ -57,11 +57,11 @@ class Agent:
         self.stats = stats
 
     def descriptor_total(self, field: str) -> int:
-        total = 0
+        descriptions = set()  # The same map can be open twice.
         for path in (self.proc / "fdinfo").iterdir():
             with contextlib.suppress(OSError):  # A connection may close meanwhile.
-                total += sum(map(int, re.findall(rf"^{field}:\s*(\d+)", path.read_text(), re.MULTILINE)))
-        return total
+                descriptions.add(path.read_text().partition("ino:")[2])
+        return sum(map(int, re.findall(rf"^{field}:\s*(\d+)", "".join(descriptions), re.MULTILINE)))
 
     def user_space_seconds(self) -> float:
         clock = ctypes.c_int()
