@@ -23,7 +23,7 @@ SHORT_PROCESSES = 100_000
 
 # Serves a 5 ms request, 30 frames deep and along varying paths, often enough for all to use half of the machine.
 WORKER = f"""
-import random, time
+import os, random, time
 def leaf():
     end = time.process_time() + 0.005
     while time.process_time() < end: sum(range(500))
@@ -31,6 +31,7 @@ def left(depth): return random.choice([left, right])(depth - 1) if depth else le
 def right(depth): return left(depth - 1) if depth else leaf()
 def framework(depth): return framework(depth - 1) if depth else left(6)
 print(flush=True)
+os.read(0, 1)  # Until all have started.
 while True:
     time.sleep(random.uniform(0, 2) * 0.005 * {WORKERS} / ({CPUS} / 2))
     framework(22)
@@ -126,10 +127,13 @@ def timing_bpf_programs() -> Iterator[None]:
 
 def steady_cost() -> None:
     workers = []
+    gate, opener = os.pipe()
     for number in range(WORKERS):
         environment = {"OTEL_SERVICE_NAME": f"service-{number % 20}"}
-        workers.append(subprocess.Popen([sys.executable, "-Sc", WORKER], stdout=subprocess.PIPE, env=environment))
+        command = [sys.executable, "-Sc", WORKER]
+        workers.append(subprocess.Popen(command, stdin=gate, stdout=subprocess.PIPE, env=environment))
         os.read(workers[-1].stdout.fileno(), 1)  # type: ignore[union-attr]
+    os.close(opener)
     with timing_bpf_programs(), running_agent() as agent:
         start, own, bpf, samples = (
             time.monotonic(),
