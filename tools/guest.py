@@ -143,8 +143,8 @@ class Guest:
 
     def qemu_command(self, kernel: Path, shared: Path) -> list[str]:
         machine, console = MACHINES[self.architecture]
-        # The last word tells the tests that they may change the machine.
-        boot = f"console={console} loglevel=4 panic=-1 mitigations=off cryptomgr.notests pybpfprof.guest"
+        # The timer check fails on a busy host. The last word tells the tests that they may change the machine.
+        boot = f"console={console} loglevel=4 panic=-1 no_timer_check mitigations=off cryptomgr.notests pybpfprof.guest"
         return [
             *machine,
             *("-accel", "tcg,thread=multi", "-smp", "2", "-m", "3G"),

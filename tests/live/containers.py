@@ -16,7 +16,7 @@ from typing import NamedTuple
 import known_stack
 from harness import PROGRAM
 from interpreters import find_python
-from known_stack import DEBIAN_PYTHON, FOR_EVER, SCRIPT
+from known_stack import DEBIAN_PYTHON, FOR_EVER, IN_GUEST, SCRIPT
 
 VERSION = "3.14"
 # In a container this path holds VERSION, and outside it Debian's Python.
@@ -96,6 +96,10 @@ class Crun(Engine):
         (self.root / "etc" / "hosts").touch()
         shutil.copy(find_python(VERSION), self.root / PYTHON_PATH.relative_to("/"))
         shutil.copy(SCRIPT, self.root)
+        # A container's own user must reach its files. The change lasts only as long as the guest.
+        assert IN_GUEST
+        for parent in {*self.root.parents, *find_python(VERSION).parents}:
+            parent.chmod(parent.stat().st_mode | 0o011)
 
     def command(self, id, process, mounts, namespaces, **linux):
         system = [{"destination": "/proc", "type": "proc"}, {"destination": "/dev", "type": "tmpfs"}]
