@@ -1,6 +1,7 @@
 """--native and --kernel."""
 
 import gzip
+import json
 import os
 import re
 import shutil
@@ -11,7 +12,7 @@ from pathlib import Path
 
 import pytest
 from elftools.elf.elffile import ELFFile
-from harness import TARGETS, record
+from harness import TARGETS, record, run
 
 SOURCES = TARGETS / "native"
 INTERLEAVED = SOURCES / "interleaved.py"
@@ -197,6 +198,16 @@ def test_a_thread_that_was_already_asleep(tmp_path, blocked, mode):
     stacks = record(tmp_path, "--native", "--kernel", "--mode", mode, "-d", "0.2", "-p", blocked().pid).stacks
     assert paths_to(stacks, "wait_for_input") == [WAITING]
     assert all(any("pipe_read_[k]" in name for name in names(stack)) for stack in stacks)
+
+
+@each_way_of_merging
+def test_dump(blocked):
+    [process] = json.loads(run("dump", "--native", "--kernel", "--json", "-p", blocked().pid).stdout)["processes"]
+    [stack] = process["stacks"]
+    frames = stack["frames"]
+    assert [frame["name"] for frame in frames[: len(WAITING)]] == WAITING
+    assert frames[len(WAITING) - 1]["library"].endswith("/nested.so")
+    assert frames[-1]["kind"] == "kernel"
 
 
 @one_version

@@ -26,7 +26,7 @@ int print_libbpf_warning(libbpf_print_level level, const char* format, va_list a
 
 // Half a second of 50-frame samples from every CPU. User space is woken when a quarter is in use.
 uint64_t ring_size_for(const settings& chosen, int cpu_count) {
-  const uint64_t sample_size = chosen.boundaries ? 8192 : 1024;
+  const uint64_t sample_size = chosen.native ? 16384 : 1024;
   const uint64_t needed = cpu_count * sample_size * (500'000'000 / chosen.period);
   return std::bit_ceil(std::clamp<uint64_t>(needed, 4 << 20, 256 << 20));
 }

@@ -79,8 +79,9 @@ std::optional<SymbolTable::Function> Binary::find_symbol(uint64_t address, std::
       symbol_tables_.emplace_back(file_, SHT_SYMTAB);
     } else if (dwarf_file().symbol_section(SHT_SYMTAB)) {
       symbol_tables_.emplace_back(dwarf_file(), SHT_SYMTAB);
-    } else if ((mini_debug_info_ = unpack_mini_debug_info(file_))) {
-      symbol_tables_.emplace_back(*mini_debug_info_, SHT_SYMTAB);
+    } else {
+      mini_debug_info_ = unpack_mini_debug_info(file_);
+      if (mini_debug_info_) symbol_tables_.emplace_back(*mini_debug_info_, SHT_SYMTAB);
     }
   }
   for (const SymbolTable& table : symbol_tables_) {

@@ -39,6 +39,8 @@ Duration limit_cpu_time(Duration limit) {
   return std::chrono::seconds(old.it_value.tv_sec) + std::chrono::microseconds(old.it_value.tv_usec);
 }
 
+}  // namespace
+
 // libdw's view of a file. The file is mapped, so only the pages in use are read.
 class LibdwFile {
  public:
@@ -73,8 +75,6 @@ class LibdwFile {
   std::optional<Owned<Dwarf>> dwarf_;
   std::optional<SourceIndex> sources_;
 };
-
-}  // namespace
 
 enum class DwarfReader::File::Question : uint8_t { open, supplement, close, eh_frame, debug_frame, source, demangle };
 
