@@ -150,6 +150,11 @@ def test_filters_groups_lines_and_folding(shop):
     assert shop.rows()[0] == "3050.0% 3050.0% render t.py:4"
 
 
+def test_many_processes_open_grouped_by_name(page):
+    page.open("-", input="".join(f"[process {pid} {'web' if pid > 1 else 'cron'}];f 1\n" for pid in range(1, 11)))
+    assert page.point(0.5, 1) == "program web: 9, 90.0% of all"
+
+
 def test_tasks_are_a_weight_of_their_own(shop):
     assert shop.text("#facts") == "Total samples: 100"
     shop.choose("weight", "tasks")

@@ -44,6 +44,16 @@ def test_tree_closes_waiting_stacks_with_their_state():
     assert [line[35:] for line in lines[-3:]] == ["doze (/srv/three_threads.py:20)", " [sleep]", " [run-queue]"]
 
 
+def test_by_prints_a_table_for_each_group():
+    lines = squeezed(run("report", THREADS, "--by", "process", "--focus", "doze", "-n", 1).stdout)
+    assert lines[-7:][::2] == [
+        "[process 21827 python3.13]: 945 ms, 67.0%",
+        "945 ms 100.0% 945 ms 100.0% doze (/srv/three_threads.py:20)",
+        "[process 21828 python3.13]: 465 ms, 33.0%",
+        "465 ms 100.0% 465 ms 100.0% doze (/srv/three_threads.py:20)",
+    ]
+
+
 def test_reads_go_with_its_inlined_calls(folded):
     assert "Total CPU time: 260 ms" in run("report", GO_CPU).stdout
     stacks = folded(GO_CPU)

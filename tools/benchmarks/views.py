@@ -26,7 +26,7 @@ ENDINGS = ["txt", "tree.txt", "pprof", "folded", "html", "svg", "speedscope.json
 TIMED_ZOOM = """
 const [depth, across] = arguments;
 report.change({zoom: ""});
-const row = report.flame.rows[depth], node = row[Math.floor(across * row.length)], start = performance.now();
+const row = report.flame.row(depth), node = row[Math.floor(across * row.length)], start = performance.now();
 report.zoomTo(node);
 document.getElementById("flame").getContext("2d").getImageData(0, 0, 1, 1);
 return performance.now() - start;

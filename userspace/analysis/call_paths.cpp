@@ -54,8 +54,7 @@ class PathFrameTable {
     if (!added) return labels;
     if (options_.state_markers && key.state == State::task) labels.roots.push_back(marker(std::string(kTasksRoot)));
     for (const Group group : options_.groups) {
-      const std::string text = label_text(profile_, key, group);
-      labels.roots.push_back(marker(fmt::format("[{} {}]", name_of(group), text.empty() ? "none" : text)));
+      labels.roots.push_back(marker(group_text(profile_, key, group)));
     }
     if (options_.state_markers && is_waiting(key.state)) {
       labels.closing = marker(fmt::format("[{}]", name_of(key.state)), Category::waiting);
@@ -106,6 +105,11 @@ std::vector<uint32_t> sort_frames(std::vector<PathFrame> frames, std::vector<Pat
 std::string_view name_of(Group group) { return kGroupNames.name(group); }
 
 std::optional<Group> group_named(std::string_view name) { return kGroupNames.find(name); }
+
+std::string group_text(const Profile& profile, const SampleKey& key, Group group) {
+  const std::string text = label_text(profile, key, group);
+  return fmt::format("[{} {}]", name_of(group), text.empty() ? "none" : text);
+}
 
 std::vector<Group> default_groups(const Profile& profile) {
   absl::flat_hash_set<ThreadId> threads;

@@ -20,6 +20,8 @@ enum class Group : uint8_t { process, thread, container, state };
 std::string_view name_of(Group group);
 std::optional<Group> group_named(std::string_view name);
 
+std::string group_text(const Profile& profile, const SampleKey& key, Group group);
+
 // By process where there are several. Folded stacks keep the groups that they came with.
 std::vector<Group> default_groups(const Profile& profile);
 

@@ -36,8 +36,12 @@ bool is_blank(const Profile& profile) {
   return profile.samples().empty() && profile.info.period == Duration{} && profile.info.samples_taken == 0;
 }
 
-void add_note(RecordingInfo& info, const std::string& note) {
-  if (std::ranges::find(info.notes, note) == info.notes.end()) info.notes.push_back(note);
+template <typename T, typename KeyOf>
+void append_new(std::vector<T>& into, const std::vector<T>& from, const KeyOf& key_of) {
+  constexpr size_t kMostListed = 1000;  // A week of windows must not add up to more than a reader accepts.
+  for (auto item = from.begin(); item != from.end() && into.size() < kMostListed; ++item) {
+    if (std::ranges::find(into, key_of(*item), key_of) == into.end()) into.push_back(*item);
+  }
 }
 
 void merge_blocked_loops(std::vector<BlockedLoop>& into, const std::vector<BlockedLoop>& from) {
@@ -60,13 +64,9 @@ void merge_info(RecordingInfo& into, const RecordingInfo& from, double factor) {
   into.samples_taken += scaled(from.samples_taken);
   for (const auto& [reason, count] : from.lost) into.lost[reason] += scaled(count);
   for (const auto& [reason, count] : from.degraded) into.degraded[reason] += scaled(count);
-  for (const SkippedProcess& process : from.skipped) {
-    const auto same = [&](const SkippedProcess& known) {
-      return known.pid == process.pid && known.name == process.name;
-    };
-    if (std::ranges::none_of(into.skipped, same)) into.skipped.push_back(process);
-  }
-  for (const std::string& note : from.notes) add_note(into, note);
+  append_new(into.skipped, from.skipped,
+             [](const SkippedProcess& process) { return std::pair(process.pid, process.name); });
+  append_new(into.notes, from.notes, std::identity{});
   merge_blocked_loops(into.blocked_loops, from.blocked_loops);
 }
 
@@ -138,9 +138,10 @@ void merge(Profile& into, const Profile& from) {
       add_scaled(rescaled, into);
       into = std::move(rescaled);
     }
-    add_note(into.info, shorter == Duration{}
-                            ? "Some inputs do not tell their sampling rate, so counts were added as they are."
-                            : "The inputs have different sampling rates. Counts were scaled to the highest.");
+    append_new(into.info.notes,
+               {shorter == Duration{} ? "Some inputs do not tell their sampling rate, so counts were added as they are."
+                                      : "The inputs have different sampling rates. Counts were scaled to the highest."},
+               std::identity{});
   }
   add_scaled(into, from);
 }

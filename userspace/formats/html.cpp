@@ -63,6 +63,7 @@ Json page_recording(const Profile& profile, std::string& numbers) {
       const ProcessId process = profile[id].process;
       return Json{{"thread", thread_text(profile, id)},
                   {"process", process_text(profile, process)},
+                  {"program", profile[profile[process].name]},
                   {"container", container_text(profile, process)},
                   {"python", profile[profile[process].python_version]}};
     }));
@@ -82,6 +83,17 @@ Json page_recording(const Profile& profile, std::string& numbers) {
           {"scale", 1}};
 }
 
+// Many processes side by side are too thin to read, so then the page opens with those of one name together.
+std::string opening_groups(const Profile& profile, const ViewOptions& view) {
+  constexpr size_t kMostSideBySide = 8;
+  const bool crowded = !view.by && sampled_processes(profile) > kMostSideBySide;
+  std::string by;
+  for (const Group group : view.by.value_or(view.baseline ? std::vector<Group>{} : default_groups(profile))) {
+    by.append(by.empty() ? "" : ",").append(crowded && group == Group::process ? "program" : name_of(group));
+  }
+  return by;
+}
+
 Json page_header(const Profile& profile, const ViewOptions& view) {
   const RecordingInfo& info = profile.info;
   Json header = {
@@ -98,11 +110,7 @@ Json page_header(const Profile& profile, const ViewOptions& view) {
   for (const Measure measure : {Measure::threads, Measure::tasks, Measure::gil_blame}) {
     header["measures"][std::string(name_of(measure))] = describe(measure, info);
   }
-  std::string by;
-  for (const Group group : view.by.value_or(view.baseline ? std::vector<Group>{} : default_groups(profile))) {
-    by += fmt::format("{}{}", by.empty() ? "" : ",", name_of(group));
-  }
-  header["defaults"] = {{"by", by},
+  header["defaults"] = {{"by", opening_groups(profile, view)},
                         {"weight", name_of(view.measures(profile).front())},
                         {"granularity", view.granularity == Granularity::line ? "line" : "function"},
                         {"direction", view.inverted ? "inverted" : "top-down"}};

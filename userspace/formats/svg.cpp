@@ -17,7 +17,8 @@ constexpr int kSvgMargin = 10;
 constexpr int kGraphWidth = kSvgWidth - 2 * kSvgMargin;
 constexpr int kRowHeight = 17;
 constexpr int kHeadHeight = 56;
-constexpr int kBoxesPerPixel = 10;  // Narrower boxes are left out.
+constexpr int kBoxesPerPixel = 10;     // Narrower boxes are left out.
+constexpr size_t kMostBoxes = 15'000;  // And so are wider ones, until a browser can cope.
 
 // Indexed by Category. The classes are in page/flame_svg.css.
 constexpr std::string_view kCategoryNames[] = {"own code", "third party", "standard library", "native", "kernel",
@@ -43,6 +44,16 @@ std::string svg_box(const SvgBox& box, int top, int64_t total, const RecordingIn
       percent(box.node.total, total), width < 20 ? R"( display="none")" : "", markup_text(box.name));
 }
 
+std::vector<CallNode> widest_nodes(const CallPaths& paths, Measure measure, int64_t total) {
+  std::vector<CallNode> nodes =
+      call_tree(paths, measure, total / (kGraphWidth * kBoxesPerPixel), SiblingOrder::by_text);
+  const int64_t always_shown = total / kGraphWidth * 4;
+  for (int64_t smallest = 2; nodes.size() > kMostBoxes && smallest <= always_shown; smallest *= 2) {
+    std::erase_if(nodes, [&](const CallNode& node) { return node.total < smallest; });
+  }
+  return nodes;
+}
+
 // Appends the graph of one measure, and moves `top` below it.
 void append_graph(std::string& svg, int& top, const Profile& profile, const ViewOptions& view, Measure measure) {
   const int64_t total = total_of(profile, measure);
@@ -54,8 +65,7 @@ void append_graph(std::string& svg, int& top, const Profile& profile, const View
                     : svg_box({all, "all", Category::marker, {.total = total}}, top, total, profile.info);
   top += kRowHeight;
   uint32_t rows = 0;
-  for (const CallNode& node :
-       call_tree(paths, measure, total / (kGraphWidth * kBoxesPerPixel), SiblingOrder::by_text)) {
+  for (const CallNode& node : widest_nodes(paths, measure, total)) {
     const PathFrame& frame = paths.frames()[node.frame];
     const std::string place = frame_place(profile, frame.frame);
     const std::string name =

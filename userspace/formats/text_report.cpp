@@ -74,6 +74,37 @@ int64_t write_total(std::ostream& out, const Profile& profile, Measure measure) 
   return total;
 }
 
+void write_rows(std::ostream& out, const Profile& profile, FunctionTable table, const ViewOptions& view) {
+  if (view.by_total) sort_by_total(table);
+  const size_t shown = view.rows == 0 ? table.rows.size() : std::min(view.rows, table.rows.size());
+  out << '\n' << column_heads("Self", "Total") << rows_text(profile, std::span(table.rows).first(shown), table.total);
+  if (const size_t more = table.rows.size() - shown)
+    out << fmt::format("{:35}and {} more; --limit 0 shows all\n", "", more);
+}
+
+struct SampleGroup {
+  std::string title;
+  int64_t total = 0;
+  absl::flat_hash_set<const Sample*> members;
+};
+
+// Heaviest first.
+std::vector<SampleGroup> sample_groups(const Profile& profile, const std::vector<Group>& by, Measure measure) {
+  std::vector<SampleGroup> groups;
+  absl::flat_hash_map<std::string, size_t> indexes;
+  for (const Sample& sample : profile.samples()) {
+    if (weight_of(sample, measure) == 0) continue;
+    std::string title;
+    for (const Group group : by) title.append(title.empty() ? "" : " ").append(group_text(profile, sample.key, group));
+    const size_t index = indexes.try_emplace(title, groups.size()).first->second;
+    if (index == groups.size()) groups.push_back({title});
+    groups[index].total += weight_of(sample, measure);
+    groups[index].members.insert(&sample);
+  }
+  std::ranges::stable_sort(groups, std::greater{}, &SampleGroup::total);
+  return groups;
+}
+
 }  // namespace
 
 std::string top_functions_text(const Profile& profile, size_t rows, Measure measure) {
@@ -104,10 +135,14 @@ std::string describe_recording(const Profile& profile) {
     if (info.period >= std::chrono::microseconds(10)) text += fmt::format(" at {:.0f} Hz", 1 / to_seconds(info.period));
     if (info.duration != Duration{}) text += " for " + format_duration(info.duration);
   }
+  if (const size_t count = sampled_processes(profile); count > 1) add(fmt::format("{} processes", count));
+  return text;
+}
+
+size_t sampled_processes(const Profile& profile) {
   absl::flat_hash_set<ProcessId> processes;
   for (const Sample& sample : profile.samples()) processes.insert(profile[sample.key.thread].process);
-  if (processes.size() > 1) add(fmt::format("{} processes", processes.size()));
-  return text;
+  return processes.size();
 }
 
 uint64_t lost_samples(const RecordingInfo& info) {
@@ -138,14 +173,22 @@ std::vector<std::string> describe_gaps(const RecordingInfo& info) {
 
 void write_table(std::ostream& out, const Profile& profile, const ViewOptions& view) {
   write_head(out, profile);
+  const Granularity granularity = view.granularity.value_or(Granularity::function);
   for (const Measure measure : view.measures(profile)) {
-    if (write_total(out, profile, measure) == 0) continue;
-    FunctionTable table = function_table(profile, measure, view.granularity.value_or(Granularity::function));
-    if (view.by_total) sort_by_total(table);
-    const size_t shown = view.rows == 0 ? table.rows.size() : std::min(view.rows, table.rows.size());
-    out << '\n' << column_heads("Self", "Total") << rows_text(profile, std::span(table.rows).first(shown), table.total);
-    if (shown < table.rows.size())
-      out << fmt::format("{:35}and {} more; --limit 0 shows all\n", "", table.rows.size() - shown);
+    const int64_t total = write_total(out, profile, measure);
+    if (total == 0) continue;
+    if (!view.by || view.by->empty()) {
+      write_rows(out, profile, function_table(profile, measure, granularity), view);
+      continue;
+    }
+    for (const SampleGroup& group : sample_groups(profile, *view.by, measure)) {
+      out << fmt::format("\n{}: {}, {:.1f}%", printable(group.title), format_weight(group.total, profile.info),
+                         percent(group.total, total));
+      const auto weight = [&](const Sample& sample) {
+        return group.members.contains(&sample) ? weight_of(sample, measure) : 0;
+      };
+      write_rows(out, profile, function_table(profile, weight, granularity), view);
+    }
   }
 }
 

@@ -17,6 +17,8 @@ std::string top_functions_text(const Profile& profile, size_t rows = 10, Measure
 // "pid 12, cpu mode at 997 Hz for 10.0 s, 3 processes". Empty where a file tells nothing.
 std::string describe_recording(const Profile& profile);
 
+size_t sampled_processes(const Profile& profile);
+
 // For all reasons together.
 uint64_t lost_samples(const RecordingInfo& info);
 

@@ -1,13 +1,13 @@
 // Holds the view, which is a set of strings that the address bar mirrors, and redraws what a change affects.
 
 const SWITCHES = { i: "direction", l: "granularity", f: "libraries" };
-const PLURALS = { container: "containers", process: "processes", thread: "threads", state: "states" };
+const PLURALS = { container: "containers", program: "programs", process: "processes", thread: "threads", state: "states" };
 
 class Report {
   constructor(profile) {
     this.profile = profile;
     this.defaults = {
-      ...profile.defaults, container: "", process: "", thread: "", state: "", libraries: "",
+      ...profile.defaults, container: "", program: "", process: "", thread: "", state: "", libraries: "",
       search: "", zoom: "", function: "", sort: profile.isComparison ? "selfChange" : "self", theme: "",
     };
     this.view = {};
@@ -57,7 +57,7 @@ class Report {
     for (const row of byId("functions").querySelectorAll("tbody tr")) row.classList.toggle("chosen", row.dataset.function === String(chosen?.id));
 
     const focus = this.tree.find(view.zoom);
-    byId("reset").disabled = !focus.parent;
+    byId("reset").hidden = !focus.parent;
     byId("empty").hidden = this.selection.total > 0;
     byId("empty").textContent = this.profile.sampleCount > 0 ? "No samples pass these filters."
       : "No samples. A program that only waits uses no CPU time; record it with --mode wall.";
@@ -117,8 +117,9 @@ class Report {
     const { gaps, lostShare, isComparison, items } = this.profile;
     byId("gaps").querySelector("ul").append(...gaps.map((gap) => element("li", {}, gap)));
     const lost = lostShare > 0 ? `${formatShare(lostShare, 100)} of samples lost` : "";
+    const serious = lostShare >= 1 || gaps.some((gap) => !/^(Lost|Incomplete):/.test(gap));
     const label = gaps.length === 1 ? lost || "1 note" : `${lost}${lost && ", "}${gaps.length} notes`;
-    Object.assign(byId("show-gaps"), { hidden: gaps.length === 0, textContent: label, className: lost && lostShare < 1 && gaps.length === 1 ? "" : "serious" });
+    Object.assign(byId("show-gaps"), { hidden: gaps.length === 0, textContent: label, className: serious ? "serious" : "" });
     const present = new Set(items.filter((item) => !item.isLabel).map((item) => item.category));
     if (this.profile.state.some((state) => this.profile.states[state].waiting)) present.add(WAITING);
     const legend = isComparison ? [["slower", "More time than the baseline"], ["faster", "Less time"]]

@@ -32,7 +32,7 @@ class FlameGraph {
       this.cursor = this.focus.parent ? this.focus : null;
       // What was zoomed to goes near the top, unless all that is under it can be seen anyway.
       const top = this.focus.depth * ROW - this.scroller.scrollTop;
-      const hidden = this.rows.length * ROW > this.scroller.scrollTop + this.scroller.clientHeight;
+      const hidden = this.height > this.scroller.scrollTop + this.scroller.clientHeight;
       if (top < 0 || (hidden && top > this.scroller.clientHeight / 2)) this.scroller.scrollTop = (this.focus.depth - 3) * ROW;
     }
     this.draw();
@@ -44,9 +44,16 @@ class FlameGraph {
     this.rows = [];
     if (this.focus.total > 0) {
       for (let node = this.focus.parent; node; node = node.parent) this.rows[node.depth] = [node];
-      for (let row = [this.focus]; row.length > 0; row = this.rowUnder(row)) this.rows.push(row);
+      this.rows.push([this.focus]);
     }
-    byId("graph-height").style.height = `${this.rows.length * ROW + 4}px`;
+    this.height = (this.tree.deepestUnder(this.focus) + 1) * ROW + 4;
+    byId("graph-height").style.height = `${this.height}px`;
+  }
+
+  // Rows are worked out only as far down as is looked at.
+  row(depth) {
+    while (this.rows.length <= depth && this.rows.at(-1)?.length > 0) this.rows.push(this.rowUnder(this.rows.at(-1)));
+    return this.rows[depth] ?? [];
   }
 
   rowUnder(row) {
@@ -70,7 +77,7 @@ class FlameGraph {
   }
 
   nodeAt({ offsetX, offsetY }) {
-    const row = this.rows[Math.floor((offsetY + this.scroller.scrollTop) / ROW)] ?? [];
+    const row = this.row(Math.floor((offsetY + this.scroller.scrollTop) / ROW));
     return row.find((node) => offsetX >= this.leftOf(node) && offsetX < this.leftOf(node) + this.widthOf(node)) ?? null;
   }
 
@@ -80,25 +87,27 @@ class FlameGraph {
     Object.assign(canvas, { width: Math.round(this.width * ratio), height: Math.round(height * ratio) });
     Object.assign(canvas.style, { width: `${this.width}px`, height: `${height}px` });
     const context = canvas.getContext("2d");
+    this.lastFill = null;
     context.scale(ratio, ratio);
     context.font = "12px system-ui, sans-serif";
     context.textBaseline = "middle";
     const style = getComputedStyle(canvas), colours = new Map();
     const colour = (name) => cached(colours, name, () => style.getPropertyValue(`--${name}`));
-    const first = Math.floor(scrollTop / ROW);
-    for (const row of this.rows.slice(first, first + height / ROW + 2)) {
-      for (const node of row) this.drawBox(context, colour, node, node.depth * ROW - scrollTop);
+    for (let depth = Math.floor(scrollTop / ROW); depth * ROW < scrollTop + height; depth++) {
+      for (const node of this.row(depth)) this.drawBox(context, colour, node, node.depth * ROW - scrollTop);
     }
   }
 
   drawBox(context, colour, node, top) {
     const { item } = node;
-    const left = this.leftOf(node), full = this.widthOf(node), width = full > 3 ? full - 1 : full;
+    // Whole pixels are sharper, and much faster to fill.
+    const left = Math.round(this.leftOf(node)), full = Math.round(this.leftOf(node) + this.widthOf(node)) - left;
+    const width = full > 3 ? full - 1 : full;
     const matched = this.matches?.[item.id];
     const faded = node.depth < this.focus.depth || (this.matches && !matched);
     const fill = (name, alpha) => {
       context.globalAlpha = faded ? alpha * 0.45 : alpha;
-      context.fillStyle = colour(name);
+      if (this.lastFill !== name) context.fillStyle = colour((this.lastFill = name));  // Parsing a colour is slow.
       context.fillRect(left, top, width, ROW - 1);
     };
     fill(matched ? "match" : this.comparing ? `c${MARKER}` : `c${item.category}`, 1);
@@ -113,10 +122,11 @@ class FlameGraph {
       context.strokeRect(left + context.lineWidth / 2, top + context.lineWidth / 2, width - context.lineWidth, ROW - 1 - context.lineWidth);
     }
     if (width < 26) return;
-    context.fillStyle = colour("text");
+    context.fillStyle = colour((this.lastFill = "text"));
     context.globalAlpha = faded ? 0.7 : 1;
     const name = visible(item.name.slice(0, 300)), room = width - 8, used = context.measureText(name).width;
-    context.fillText(used <= room ? name : this.shortened(context, name, room), left + 4, top + ROW / 2);
+    const brief = item.isLabel ? name.slice(name.indexOf(" ") + 1) : name;  // "12 python" for "process 12 python".
+    context.fillText(used <= room ? name : this.shortened(context, brief, room), left + 4, top + ROW / 2);
     const places = !item.file || used + 40 > room ? [] : item.category === OWN ? [fileName(item)] : [placeOf(item), fileName(item)];
     const place = places.find((text) => used + 8 + context.measureText(text).width <= room);
     if (place) {
@@ -127,10 +137,11 @@ class FlameGraph {
 
   // A method's own name tells more than the start of its class's.
   shortened(context, name, room) {
+    if (context.measureText(name).width <= room) return name;
     const method = name.slice(name.lastIndexOf(".") + 1);
     let text = method.length > 2 && !name.includes(" ") ? method : name;
     if (text !== name && context.measureText(`.${text}`).width <= room) return `.${text}`;
-    text = text.slice(0, room / 4);
+    text = text.slice(0, (text.length * room) / context.measureText(text).width);
     while (text && context.measureText(`${text}\u2026`).width > room) text = text.slice(0, -1);
     return `${text}\u2026`;
   }
@@ -138,10 +149,10 @@ class FlameGraph {
   // Returns whether the key was one of the graph's.
   press(key) {
     const from = this.cursor ?? this.focus;
-    const row = this.rows[from.depth] ?? [], index = row.indexOf(from);
+    const row = this.row(from.depth), index = row.indexOf(from);
     const moves = {
       ArrowUp: from.parent,
-      ArrowDown: this.rows[from.depth + 1]?.find((node) => node.parent === from),
+      ArrowDown: this.row(from.depth + 1).find((node) => node.parent === from),
       ArrowLeft: row[index - 1],
       ArrowRight: row[index + 1],
     };

@@ -1,8 +1,8 @@
 // The recording, as html.cpp wrote it, and the sums that the views show.
 
 const CATEGORIES = ["Own code", "Third party", "Standard library", "Native", "Kernel", "Waiting", "Marker"];
-const OWN = 0, WAITING = 5, MARKER = 6;
-const GROUPS = ["container", "process", "thread", "state"];
+const OWN = 0, NATIVE = 3, WAITING = 5, MARKER = 6;
+const GROUPS = ["container", "program", "process", "thread", "state"];  // A program is the processes of one name.
 
 async function unpack(id) {
   const text = atob(document.getElementById(id).textContent);
@@ -132,19 +132,42 @@ class Profile {
     return [...weights].sort((a, b) => b[1] - a[1]);
   }
 
-  // Of each run of library frames only the first is kept: the call that own code made.
+  // Of each run of library frames only the call that own code made is kept: the first, and Python before native.
   get foldedStacks() {
     if (this.folded) return this.folded;
-    const isLibrary = Uint8Array.from(this.items, ({ category }) => category !== OWN && category !== MARKER);
+    const categories = Uint8Array.from(this.items, ({ category }) => category);
+    const isLibrary = categories.map((category) => category !== OWN && category !== MARKER);
     const stacks = new Int32Array(this.stacks.length), starts = new Uint32Array(this.starts.length);
     for (let sample = 0, end = 0; sample < this.sampleCount; starts[++sample] = end) {
       for (let at = this.starts[sample], inLibrary = 0; at < this.starts[sample + 1]; at++) {
         const item = this.stacks[at];
         if (!inLibrary || !isLibrary[item]) stacks[end++] = item;
+        else if (categories[stacks[end - 1]] === NATIVE && categories[item] < NATIVE) stacks[end - 1] = item;
         inLibrary = isLibrary[item];
       }
     }
     return (this.folded = { stacks, starts });
+  }
+}
+
+// Weights by item, to which each sample adds only once, however deep it recurses.
+class Sums {
+  constructor(size) {
+    this.weights = new Float64Array(size);
+    this.lastSample = new Int32Array(size).fill(-1);
+    this.used = [];
+  }
+
+  add(item, sample, weight) {
+    if (this.lastSample[item] === sample || weight === 0) return;
+    if (this.lastSample[item] < 0) this.used.push(item);
+    this.lastSample[item] = sample;
+    this.weights[item] += weight;
+  }
+
+  // Heaviest first.
+  entries() {
+    return this.used.map((item) => [item, this.weights[item]]).sort((a, b) => b[1] - a[1]);
   }
 }
 
@@ -170,46 +193,42 @@ class SampleSet {
   get rows() {
     if (this.cachedRows) return this.cachedRows;
     const { stacks, starts, shownAs, profile } = this;
-    const [self, total, baseSelf, baseTotal] = [0, 1, 2, 3].map(() => new Float64Array(profile.items.length));
-    const lastSample = new Int32Array(profile.items.length).fill(-1);
+    const [self, total, baseSelf, baseTotal] = [0, 1, 2, 3].map(() => new Sums(profile.items.length));
     for (const sample of this.samples) {
       const weight = this.weight[sample] + this.base[sample], end = starts[sample + 1];
       const totals = this.base[sample] ? baseTotal : total;
-      for (let at = starts[sample]; at < end; at++) {
-        const item = shownAs[stacks[at]];
-        if (lastSample[item] !== sample) totals[item] += weight;
-        lastSample[item] = sample;
-      }
-      (this.base[sample] ? baseSelf : self)[shownAs[stacks[end - 1]]] += weight;
+      for (let at = starts[sample]; at < end; at++) totals.add(shownAs[stacks[at]], sample, weight);
+      (this.base[sample] ? baseSelf : self).add(shownAs[stacks[end - 1]], sample, weight);
     }
-    return (this.cachedRows = profile.items.filter(({ id }) => lastSample[id] >= 0).map((item) => {
-      const { id } = item;
-      return { item, self: self[id], total: total[id], selfChange: self[id] - baseSelf[id], totalChange: total[id] - baseTotal[id] };
-    }));
+    return (this.cachedRows = [...new Set([...total.used, ...baseTotal.used])].map((id) => ({
+      item: profile.items[id],
+      self: self.weights[id],
+      total: total.weights[id],
+      selfChange: self.weights[id] - baseSelf.weights[id],
+      totalChange: total.weights[id] - baseTotal.weights[id],
+    })));
   }
 
   // One function's time: in all, by line number, by caller and by callee.
   breakdown(id) {
-    const { stacks, starts, profile: { functionOf, items } } = this;
-    const whole = new Map(), lines = new Map(), callers = new Map(), callees = new Map();
-    const add = (sums, key, sample) => {
-      const sum = cached(sums, key, () => ({ total: 0, sample: -1 }));
-      if (sum.sample !== sample) sum.total += this.weight[sample];
-      sum.sample = sample;
-    };
-    let self = 0;
-    for (const sample of this.samples) {
-      if (!this.weight[sample]) continue;
-      for (let start = starts[sample], end = starts[sample + 1], at = start; at < end; at++) {
+    const { stacks, starts, samples, weight, profile: { functionOf, items } } = this;
+    const [lines, callers, callees] = [0, 1, 2].map(() => new Sums(items.length));
+    let self = 0, total = 0;
+    for (let i = 0; i < samples.length; i++) {
+      const sample = samples[i], start = starts[sample], end = starts[sample + 1];
+      let found = false;
+      for (let at = start; at < end; at++) {
         if (functionOf[stacks[at]] !== id) continue;
-        add(whole, id, sample);
-        add(lines, items[stacks[at]].line, sample);
-        if (at > start) add(callers, functionOf[stacks[at - 1]], sample);
-        if (at + 1 < end) add(callees, functionOf[stacks[at + 1]], sample);
-        else self += this.weight[sample];
+        found = true;
+        lines.add(stacks[at], sample, weight[sample]);
+        if (at > start) callers.add(functionOf[stacks[at - 1]], sample, weight[sample]);
+        if (at + 1 < end) callees.add(functionOf[stacks[at + 1]], sample, weight[sample]);
+        else self += weight[sample];
       }
+      if (found) total += weight[sample];
     }
-    return { self, total: whole.get(id)?.total ?? 0, lines, callers, callees };
+    const byLine = new Map(lines.entries().map(([item, periods]) => [items[item].line, periods]));
+    return { self, total, lines: byLine, callers: callers.entries(), callees: callees.entries() };
   }
 }
 
@@ -282,6 +301,13 @@ class CallTree {
     for (let at = node.begin; at < node.end; at++) order[at] = scratch[at];
     for (const child of children) childByItem[child.item.id] = null;
     return (node.children = children.filter((child) => child.total > 0));
+  }
+
+  deepestUnder(node) {
+    const { starts } = this.selection;
+    let frames = 0;
+    for (let at = node.begin; at < node.end; at++) frames = Math.max(frames, starts[this.order[at] + 1] - starts[this.order[at]]);
+    return this.groups.length + frames + 1;  // One more for a state's marker.
   }
 
   // A path is item ids joined by dots. As much of it is followed as exists.

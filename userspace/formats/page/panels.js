@@ -85,8 +85,8 @@ function sourceRows(selection, item, { lines, total }) {
   const row = (periods, line, code) =>
     element("tr", {}, weightCell(periods, total, period), element("td", { className: "line" }, line), element("td", { className: "code" }, code));
   return numbers.slice(0, 2000).flatMap((line, index) => {
-    const made = row(lines.get(line)?.total ?? 0, line, visible((text[line - 1] ?? "").slice(indent)));
-    made.periods = lines.get(line)?.total ?? 0;
+    const made = row(lines.get(line) ?? 0, line, visible((text[line - 1] ?? "").slice(indent)));
+    made.periods = lines.get(line) ?? 0;
     return text.length > 0 && index > 0 && numbers[index - 1] !== line - 1 ? [row(0, "\u22ef", ""), made] : [made];
   });
 }
@@ -94,9 +94,8 @@ function sourceRows(selection, item, { lines, total }) {
 function relatives(id, title, sums, selection, whole, choose) {
   const MOST = 30;
   const { items, period } = selection.profile;
-  const rows = [...sums].sort((a, b) => b[1].total - a[1].total).slice(0, MOST)
-    .map(([item, { total }]) => functionRow(items[item], [weightCell(total, whole, period)], choose));
-  const count = sums.size === 0 ? ": none" : sums.size > MOST ? `: the top ${MOST} of ${sums.size}` : "";
+  const rows = sums.slice(0, MOST).map(([item, total]) => functionRow(items[item], [weightCell(total, whole, period)], choose));
+  const count = sums.length === 0 ? ": none" : sums.length > MOST ? `: the top ${MOST} of ${sums.length}` : "";
   return element("div", { id }, element("h3", {}, title + count), element("table", {}, tableBody(rows)));
 }
 
