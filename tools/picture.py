@@ -20,6 +20,7 @@ def main() -> None:
         subprocess.run([*record, "--", sys.executable, "-c", code, "10"], cwd=name, check=True)
         with start_browser(1300, 900) as browser:
             open_report(browser, Path(name, "shop.html"), "theme=light")
+            browser.find_element("xpath", "//tr[contains(., 'edit_distance')]").click()
             browser.save_screenshot(str(ROOT / "docs" / "report.png"))
 
 

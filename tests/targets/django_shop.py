@@ -1,4 +1,4 @@
-"""A small Django site that serves its own requests for some seconds: deep, varied stacks, as real programs have."""
+"""A small Django site that serves its own requests for some CPU seconds: deep, varied stacks, as real programs have."""
 
 import sys
 import time
@@ -86,8 +86,8 @@ def fill_database():
 
 def serve(seconds):
     client = Client()
-    end = time.monotonic() + seconds
-    while time.monotonic() < end:
+    end = time.process_time() + seconds
+    while time.process_time() < end:
         for url in ("/", "/search?q=prodcut+42", "/offers"):
             assert client.get(url).status_code == 200
 

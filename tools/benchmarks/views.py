@@ -12,13 +12,10 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parents[2]
-sys.path.insert(0, str(ROOT / "tools"))
+from browser import open_report, start_browser
+from common import PROGRAM, ROOT, cpu_seconds
+from toolchain import go_pprof
 
-from browser import open_report, start_browser  # noqa: E402
-from toolchain import go_pprof  # noqa: E402
-
-PROGRAM = Path(os.environ.get("PYBPFPROF_BUILD", ROOT / "build")) / "pybpfprof"
 DJANGO: list[str | Path] = [sys.executable, ROOT / "tests" / "targets" / "django_shop.py"]
 ENDINGS = ["txt", "tree.txt", "pprof", "folded", "html", "svg", "speedscope.json", "pstats"]
 
@@ -97,10 +94,6 @@ def usual_page(folder: Path, seconds: float) -> None:
     print(f"The page of {seconds} s of Django, with source: {(folder / 'django.html').stat().st_size / 1e3:.0f} KB")
 
 
-def cpu_seconds(pid: int) -> float:
-    return sum(int(path.read_text().split()[0]) for path in Path(f"/proc/{pid}/task").glob("*/schedstat")) / 1e9
-
-
 def top(seconds: float) -> None:
     """On a terminal, once its window is full."""
     screen, terminal = pty.openpty()
@@ -130,7 +123,3 @@ def run(stacks: int = 100_000, seconds: float = 10) -> None:
         page(Path(name, "out.html"))
         usual_page(Path(name), seconds)
     top(seconds)
-
-
-if __name__ == "__main__":
-    run()
