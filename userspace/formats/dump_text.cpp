@@ -56,10 +56,11 @@ void write_threads(std::ostream& out, const Profile& profile, const DumpedProces
 }
 
 void write_tasks(std::ostream& out, const Profile& profile, const TaskGroup& group, size_t indent) {
-  std::vector<std::string> names;
-  for (const std::string& name : group.names) names.push_back('"' + name + '"');
+  std::vector<std::string> names = group.names;
+  for (std::string& name : names) name = fmt::format("\"{}\"", name);
   out << std::string(indent, ' ') << heading("Task", "tasks", names) << (group.is_running ? ": running\n" : "\n");
   std::vector<DumpedFrame> frames;
+  frames.reserve(group.frames.size());
   for (const FrameId frame : group.frames) frames.push_back({frame});
   write_frames(out, profile, frames, indent + 2);
   for (const TaskGroup& child : group.children) write_tasks(out, profile, child, indent + 4);

@@ -112,10 +112,11 @@ std::optional<std::vector<SeenTask>> TaskReader::lineage(size_t index) {
     return std::nullopt;
   }
   std::vector<SeenTask> tasks;
-  for (auto task = raw->rbegin(); task != raw->rend(); ++task) {
-    task->seen.frames = frames_of(task->chain);
-    tasks.push_back(std::move(task->seen));
+  for (RawTask& task : *raw) {
+    task.seen.frames = frames_of(task.chain);
+    tasks.push_back(std::move(task.seen));
   }
+  std::ranges::reverse(tasks);
   return tasks;
 }
 

@@ -27,11 +27,13 @@ class TaskTree {
   std::vector<TaskGroup> groups() {
     // Children come after their parent.
     std::map<std::pair<std::vector<FrameId>, std::vector<size_t>>, size_t> shapes;
-    for (auto node = nodes_.rbegin(); node != nodes_.rend(); ++node) {
+    for (size_t index = nodes_.size(); index-- > 0;) {
+      Node& node = nodes_[index];
       std::vector<size_t> below;
-      for (const size_t child : node->children) below.push_back(nodes_[child].shape);
+      below.reserve(node.children.size());
+      for (const size_t child : node.children) below.push_back(nodes_[child].shape);
       std::ranges::sort(below);
-      node->shape = shapes.try_emplace({node->task.frames, std::move(below)}, shapes.size()).first->second;
+      node.shape = shapes.try_emplace({node.task.frames, std::move(below)}, shapes.size()).first->second;
     }
     return group(nodes_.front().children);
   }
