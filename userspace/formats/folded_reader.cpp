@@ -193,7 +193,8 @@ class FoldedParser {
     if (remove_ends(text, "[", "]")) {
       if (const auto state = state_named(text); state && is_waiting(*state)) return {.closing_state = state};
       const size_t space = text.find(' ');
-      if (space == kAbsent || !(token.group = group_named(text.substr(0, space)))) return {};
+      token.group = group_named(text.substr(0, space));
+      if (space == kAbsent || !token.group) return {};
       text.remove_prefix(space + 1);
       if (token.group == Group::process || token.group == Group::thread) name_after_number(*token.group, " ");
       if (token.number == 0 && text == "none") text = "";
