@@ -15,5 +15,8 @@ foreach(folder ${folders})
   add_test(NAME ${name} COMMAND ${name}_test)
 endforeach()
 
+# Under ASan: these tests exhaust the sandbox's memory, and look for locals on the real stack.
+set_tests_properties(native PROPERTIES ENVIRONMENT ASAN_OPTIONS=allocator_may_return_null=1:detect_stack_use_after_return=0)
+
 add_subdirectory(targets/native)
 add_subdirectory(fuzz)

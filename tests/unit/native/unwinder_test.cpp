@@ -2,9 +2,9 @@
 
 #include <gmock/gmock.h>
 #include <sys/mman.h>
-#include <sys/ptrace.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
 #include <sys/uio.h>
-#include <sys/user.h>
 #include <sys/wait.h>
 
 #include <filesystem>
@@ -185,37 +185,52 @@ TEST_F(Unwinder, ReadsADeletedLibrary) {
   EXPECT_THAT(names_in("calls_"), ElementsAre("outer", "middle", "inner"));
 }
 
-Registers registers_of_stopped(pid_t child) {
-  user_regs_struct r;
-  iovec room{&r, sizeof r};
-  ptrace(PTRACE_GETREGSET, child, NT_PRSTATUS, &room);
-#if defined(__x86_64__)
-  return {r.rax, r.rdx, r.rcx, r.rbx, r.rsi, r.rdi, r.rbp, r.rsp, r.r8,
-          r.r9,  r.r10, r.r11, r.r12, r.r13, r.r14, r.r15, r.rip};
-#elif defined(__aarch64__)
-  Registers registers;
-  memcpy(registers.data(), &r, sizeof registers);
-  return registers;
-#endif
+#ifdef __x86_64__  // Only here can a program ask for a signal after each of its own instructions.
+
+extern "C" const char __executable_start, etext;
+int stepping_channel = -1;
+
+// Sends the interrupted registers, and holds the stack still until the answer. Skips a sanitizer's runtime.
+void report_step(int /*signal*/, siginfo_t* /*info*/, void* context) {
+  const auto* r = reinterpret_cast<const uint64_t*>(static_cast<ucontext_t*>(context)->uc_mcontext.gregs);
+  const auto* code = reinterpret_cast<const char*>(r[REG_RIP]);
+  if (code >= &__executable_start && code < &etext) return;
+  Registers registers{r[REG_RAX], r[REG_RDX], r[REG_RCX], r[REG_RBX], r[REG_RSI], r[REG_RDI],
+                      r[REG_RBP], r[REG_RSP], r[REG_R8],  r[REG_R9],  r[REG_R10], r[REG_R11],
+                      r[REG_R12], r[REG_R13], r[REG_R14], r[REG_R15], r[REG_RIP]};
+  syscall(SYS_write, stepping_channel, &registers, sizeof registers);
+  if (syscall(SYS_read, stepping_channel, &registers, 1) != 1) _exit(0);
 }
 
-// A timer can interrupt any instruction, so a child is stopped after each one.
+void start_stepping(int channel) {
+  stepping_channel = channel;
+  struct sigaction action {};
+  action.sa_sigaction = report_step;
+  action.sa_flags = SA_SIGINFO;
+  sigaction(SIGTRAP, &action, nullptr);
+  constexpr uint64_t kTrapFlag = 0x100;
+  __builtin_ia32_writeeflags_u64(__builtin_ia32_readeflags_u64() | kTrapFlag);
+}
+
+// A timer can interrupt any instruction, so a child is held after each one.
 TEST_F(Unwinder, IsRightAtEveryInstruction) {
   const LoadedLibrary library(library_path("calls_plain"));
   const auto work = library["varied_work"];
   const uint64_t top = own_stack_top();
+  std::array<int, 2> ends{};
+  ASSERT_EQ(socketpair(AF_UNIX, SOCK_SEQPACKET, 0, ends.data()), 0);
+  const UniqueFd channel(ends[0]);
   const pid_t child = fork();
   if (child == 0) {
-    ptrace(PTRACE_TRACEME, 0, nullptr, nullptr);
-    raise(SIGSTOP);
-    work([] { _exit(0); });
+    start_stepping(ends[1]);
+    work([] { syscall(SYS_exit_group, 0); });
   }
+  close(ends[1]);
   code_.refresh();
   std::set<std::string> innermost;
   bool has_entered = false;
-  for (int status; waitpid(child, &status, 0) == child && WIFSTOPPED(status);
-       ptrace(PTRACE_SINGLESTEP, child, nullptr, nullptr)) {
-    const Registers registers = registers_of_stopped(child);
+  for (Registers registers; read(channel.get(), &registers, sizeof registers) > 0;
+       send(channel.get(), "", 1, MSG_NOSIGNAL)) {
     has_entered |= registers[kProgramCounter] == reinterpret_cast<uint64_t>(work);
     if (!has_entered || HasFailure()) continue;
     const uint64_t bottom = registers[kStackPointer] - 128;
@@ -227,9 +242,12 @@ TEST_F(Unwinder, IsRightAtEveryInstruction) {
     innermost.insert(names_in("").back());
     innermost.insert(std::filesystem::path(frames_[0].region->mapping.path).filename());
   }
+  waitpid(child, nullptr, 0);
   EXPECT_THAT(innermost, IsSupersetOf({"[plt]", "[vdso]", "compare", "middle"}));
   EXPECT_THAT(innermost, Contains(testing::StartsWith("ld-linux")));
 }
+
+#endif
 
 }  // namespace
 }  // namespace pybpfprof
