@@ -62,11 +62,6 @@ def test_awaits_of_200_and_20_ms_read_91_to_9(spawn, python, tmp_path):
     assert re.search(r"Tasks waited .*\n.*%  slow \(", recording.stderr)
 
 
-@pytest.mark.timing
-def test_one_task_alone_reads_91_to_9(spawn, tmp_path):
-    assert_91_to_9(record_tasks(tmp_path, start(spawn, sys.executable, AWAITS, "alternate"), seconds=4.4).stacks)
-
-
 @pytest.mark.parametrize("options", [["--native"], ["--mode", "off-cpu"]], ids=["native", "off-cpu"])
 def test_uvloop(spawn, tmp_path, options):
     process = start(spawn, sys.executable, AWAITS, "slow_and_quick", "uvloop")

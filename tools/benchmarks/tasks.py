@@ -1,4 +1,4 @@
-"""What --tasks costs beside 10,000 waiting tasks, and how long a dump takes."""
+"""How right --tasks is, what it costs beside 10,000 waiting tasks, and how long a dump takes."""
 
 import contextlib
 import json
@@ -10,13 +10,14 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from common import FIRST_CPU, LAST_CPU, PROGRAM, cpu_seconds, print_table
+from common import FIRST_CPU, LAST_CPU, PROGRAM, ROOT, cpu_seconds, print_table
 from interpreters import find_python
 
 VERSIONS = ["3.12", "3.14"]  # Tasks are in a set through 3.13, and in linked lists after.
-ROUNDS = 10
+ROUNDS = 8
 SECONDS = 1.0
 STARTUP = 0.5
+ACCURACY_SECONDS = 22
 
 # One task keeps the loop busy. For each line of input, it prints how many steps it has made, and the time.
 SERVICE = """
@@ -111,7 +112,25 @@ def measure_dump(tasks: int, *options: str) -> list[str]:
     return [" ".join(["dump", *options]), str(tasks), *medians]
 
 
+def measure_accuracy(version: str) -> list[str]:
+    """One task alone, whose shares only time can tell. That takes longer than a test may."""
+    target = [str(find_python(version)), str(ROOT / "tests/targets/awaits.py"), "alternate"]
+    with subprocess.Popen(target, stdout=subprocess.PIPE) as process:
+        try:
+            assert process.stdout and process.stdout.readline()
+            options = f"-p {process.pid} -d {ACCURACY_SECONDS} --mode wall --tasks --weight tasks -f folded -o -"
+            folded = subprocess.check_output([str(PROGRAM), *options.split()], stderr=subprocess.DEVNULL, text=True)
+        finally:
+            process.kill()
+    lines = folded.splitlines()
+    slow, quick = (sum(int(line.split()[-1]) for line in lines if f";{name} " in line) for name in ("slow", "quick"))
+    return [version, f"{slow / (slow + quick):.1%}", f"{200 / 220:.1%}"]
+
+
 def run() -> None:
+    print_table(
+        "Awaits of 200 ms and 20 ms", ["Python", "The slow one reads", "Truth"], [measure_accuracy(VERSIONS[0])]
+    )
     print_table(
         "A busy loop beside 10,000 waiting tasks",
         ["Python", "Options", "Target slows by (quartiles)", "Profiler's share of a core", "Chains a second"],
