@@ -6,7 +6,8 @@ namespace pybpfprof {
 namespace {
 
 TEST(KernelRelease, CanFreezeUntilItsSeriesGotTheFix) {
-  for (const KernelRelease safe : {KernelRelease{5, 18, 19}, {6, 1, 36}, {6, 1, 140}, {6, 3, 10}, {6, 4, 0}, {7, 0, 0}}) {
+  for (const KernelRelease safe :
+       {KernelRelease{5, 18, 19}, {6, 1, 36}, {6, 1, 140}, {6, 3, 10}, {6, 4, 0}, {7, 0, 0}}) {
     EXPECT_FALSE(safe.can_freeze()) << safe.text();
   }
   for (const KernelRelease unsafe : {KernelRelease{5, 19, 0}, {6, 0, 19}, {6, 1, 35}, {6, 2, 16}, {6, 3, 9}}) {
