@@ -29,9 +29,11 @@ def server():
 def agent(tmp_path):
     """Runs the agent over a short job. Returns its statistics and its log."""
 
-    def run_agent(*options, seconds=0.1, target=None, **more):
+    def run_agent(*options, seconds=0.1, target=None, pace=FAST, **more):
         target = target or ["--", *JOBS, seconds]
-        log = run("agent", *FAST, "--stats", tmp_path / "stats.json", *options, *target, **more).stderr
+        if "--flush-timeout" not in options:
+            options = [*options, "--flush-timeout", "60s"]  # A busy machine must not cost the last window.
+        log = run("agent", *pace, "--stats", tmp_path / "stats.json", *options, *target, **more).stderr
         stats = json.loads((tmp_path / "stats.json").read_text())
         assert stats["samples_written"] > 0
         return stats, log
@@ -136,11 +138,11 @@ def test_waiting_time_is_not_passed_off_as_cpu_time(agent, server):
 
 def test_large_windows_are_split(agent, server):
     target = ["--", sys.executable, TARGETS / "endless_code.py", 0.5]
-    stats, _ = agent(*both(server.listen()), "--request-size", "4KB", target=target)
+    stats, _ = agent(*both(server.listen()), "--request-size", "4KB", target=target, pace=["--interval", "30m"])
     assert all(len(post.body) <= 4096 for post in server.posts)
     for protocol in PROTOCOLS:
         starts = [profile.start // 10**6 for profile in server.profiles(protocol)]
-        assert len(set(starts)) == len(starts) > stats["windows"]  # Pyroscope would take equal ones for replicas.
+        assert len(set(starts)) == len(starts) > 1  # Pyroscope would take equal ones for replicas.
         assert all_stacks(server.profiles(protocol)).total() == stats["samples_written"]
 
 

@@ -146,7 +146,9 @@ int run_agent(CLI::App& command, AgentOptions& options) {
   const TimePoint end = options.duration == Duration{} ? TimePoint::max() : start + options.duration;
   while (true) {
     // On a fixed grid, so that windows do not drift, and a pause makes one long window instead of many empty ones.
-    const TimePoint close = start + ((Clock::now() - start) / options.interval + 1) * options.interval;
+    // Rounded, so that a window that closed late is not followed by a sliver.
+    const TimePoint close =
+        start + ((Clock::now() - start + options.interval / 2) / options.interval + 1) * options.interval;
     if (recorder.run_until(std::min(close, end)) != Recorder::Stop::deadline || Clock::now() >= end) break;
     exporter.submit(recorder.take_window());
   }
