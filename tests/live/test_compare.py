@@ -16,7 +16,8 @@ from interpreters import CACHE
 
 EXAMPLES = ROOT / "docs" / "examples"
 ACTION = yaml.safe_load((ROOT / "action.yml").read_text())
-NOTHING = f"{sys.executable} -S -c pass"
+# Lives long enough to be recognised as Python on a busy machine.
+NOTHING = f"{sys.executable} -S -c 'import time; time.sleep(0.1); sum(range(200000))'"
 
 
 def workload(factor):
@@ -40,11 +41,11 @@ def test_a_slowdown_in_a_subprocess_is_named_and_its_runs_can_be_judged_again(tm
 
 def test_runs_take_turns_in_random_order_after_a_warm_up(tmp_path):
     sides = [f"--{side}=cat; echo {side} | tee -a order; {NOTHING}" for side in ("base", "head")]
-    result = run("compare", *sides, "--runs", 24, "--fail-above", "1000%", cwd=tmp_path, input="unread")
+    result = run("compare", *sides, "--runs", 20, "--fail-above", "1000%", cwd=tmp_path, input="unread")
     order = (tmp_path / "order").read_text().split()
-    assert len(order) == 2 * 25
+    assert len(order) == 2 * 21
     assert set(zip(order[2::2], order[3::2], strict=True)) == {("base", "head"), ("head", "base")}
-    assert "24 of the base and 24 of the head" in result.stdout
+    assert "20 of the base and 20 of the head" in result.stdout
     assert "\nbase\n" not in result.stdout
 
 

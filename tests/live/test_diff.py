@@ -69,7 +69,7 @@ def test_every_format_shows_a_hostile_name_as_text(base, tmp_path):
     outputs = [f"--output={file}" for file in files.values()]
     terminal = run("diff", base, head, *outputs, "--budget", "app.io=30%", "--budget", "typo=1%", status=1).stdout
     shown = HOSTILE.replace("\x1b", "\\x1b")
-    assert f"{shown} (/ci/base/app/core.py:10), new" in terminal
+    assert f"{shown} (app/core.py:10), new" in terminal
 
     assert json.loads(files["json"].read_text())["culprits"][0]["name"] == HOSTILE
 

@@ -22,6 +22,10 @@ FunctionChange::Presence presence_of(const RunTimes& times, const Series& time) 
   const double base_share = static_cast<double>(times.matched().base_count) / time.size();
   const auto expected_in = [&](double share) { return times.samples_in(time) * share / (1 - share); };
   using enum FunctionChange::Presence;
+  // One long wait gives many samples too.
+  const auto seen = std::count_if(std::begin(time), std::end(time), [](double value) { return value > 0; });
+  if (2 * static_cast<size_t>(seen) <= (times.base_mean(time) > 0 ? times.base_of(time) : times.head_of(time)).size())
+    return both;
   if (times.base_mean(time) == 0 && expected_in(base_share) >= kFewestSamples) return appeared;
   if (times.head_mean(time) == 0 && expected_in(1 - base_share) >= kFewestSamples) return vanished;
   return both;

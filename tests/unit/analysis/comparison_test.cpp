@@ -294,6 +294,13 @@ TEST(WallMode, JudgesElapsedTimeAndLooksPastIdleThreads) {
   }
 }
 
+TEST(WallMode, OneRunsLongWaitIsNotANewFunction) {
+  std::vector<Profile> head = wall_runs(2, 1, 500);
+  add_path(head[0], "main;preempted", 300, State::run_queue);
+  const Comparison result = compare_runs(wall_runs(1, 1, 500), head, kInterleaved);
+  EXPECT_EQ(function_named(result, "preempted").presence, FunctionChange::Presence::both);
+}
+
 TEST(WallMode, ASlowerMachineIsNoRegression) {
   EXPECT_EQ(compare_runs(wall_runs(1, 1, 500), wall_runs(2, 1.4, 500), kStored).verdict, DiffVerdict::inconclusive);
 }
