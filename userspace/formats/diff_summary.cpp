@@ -52,7 +52,7 @@ class DiffWording {
   explicit DiffWording(const Comparison& comparison) : c_(comparison), checkout_(checkout_folder(comparison)) {}
 
   std::string headline() const {
-    const std::string change = fmt::format("{} {}", quantity(), percent_range(c_.change));
+    std::string change = fmt::format("{} {}", quantity(), percent_range(c_.change));
     const std::string limit = fmt::format("the limit of {:g}%", c_.options.fail_above * 100);
     if (c_.verdict == DiffVerdict::regression)
       return fmt::format("{}, {} {}", change, c_.above_limit ? "above" : "within", limit);

@@ -123,8 +123,10 @@ void Sender::settle(const RequestQueue::Item& item, const Response& response) {
   switch (judge_status(response.status)) {
     case RequestFate::accepted:
       counts_.sent += item.samples;
-      if (!queue_.remove(item.id) && (counts_.dropped[kQueueFull] -= item.samples) == 0)
-        counts_.dropped.erase(kQueueFull);
+      if (!queue_.remove(item.id)) {
+        counts_.dropped[kQueueFull] -= item.samples;
+        if (counts_.dropped[kQueueFull] == 0) counts_.dropped.erase(kQueueFull);
+      }
       if (!std::exchange(last_problem_, "").empty()) log("the server accepts profiles again");
       if (!complaint.empty()) log(problem);
       backoff_.reset();

@@ -329,6 +329,7 @@ TEST(Budgets, FailOnTheirOwnAndSayWhatTheyCouldNotCheck) {
   }
   const Comparison result = Simulator(1).compare(typical_program(), with_slower_leaf(), options);
   std::vector<BudgetResult::Status> statuses;
+  statuses.reserve(result.budgets.size());
   for (const BudgetResult& budget : result.budgets) statuses.push_back(budget.status);
   using enum BudgetResult::Status;
   EXPECT_THAT(statuses, testing::ElementsAre(exceeded, kept, undecided, exceeded, kept, unmatched));
