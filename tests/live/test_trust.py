@@ -123,6 +123,20 @@ def test_a_stopped_profiler_counts_what_it_loses_and_recovers(tmp_path, spawn, m
     assert_all_accounted_for(recording)
 
 
+def test_python_that_came_and_went_while_the_profiler_was_stopped_is_a_loss(tmp_path, spawn):
+    script = 'read go; "$0" -c "$1"; echo ended'
+    profiler = start_recording(spawn, tmp_path, "--", "sh", "-c", script, PYTHON, named_burner("unseen", 0.1))
+    profiler.send_signal(signal.SIGSTOP)
+    print(file=profiler.stdin, flush=True)
+    assert [profiler.stdout.readline() for _ in range(2)] == ["1\n", "ended\n"]
+    profiler.send_signal(signal.SIGCONT)
+    assert profiler.wait() == 0
+    recording = read_recording(tmp_path)
+    assert recording.stats["lost"]["before the process was recognised as Python"] > 50
+    assert recording.stats["processes_seen"] == 1
+    assert_all_accounted_for(recording)
+
+
 def test_a_pid_that_is_used_again_is_another_process(tmp_path):
     script = 'for code; do echo 499 > /proc/sys/kernel/ns_last_pid; "$0" -c "$code"; done'
     command = ["sh", "-c", script, PYTHON, named_burner("first", 0.1), named_burner("second", 0.1)]

@@ -124,6 +124,11 @@ std::vector<UnwindRule> rules_from_prologue(const MemoryReader& code, uint64_t f
     rules.push_back(*prologue.by_copy);
     rules.back().saved = prologue.rule.saved;
   }
+  // Compilers put other work between "push %rbp" and "mov %rsp, %rbp". Below that lie stale return addresses.
+  const bool stopped_at_push =
+      prologue.rule.cfa_offset == 16 && prologue.rule.saved.back().register_number == kFramePointer;
+  if (!prologue.by_copy && stopped_at_push && bytes.find("\x48\x89\xe5") != std::string::npos)
+    return {frame_pointer_rule()};
   rules.push_back(prologue.rule);
   if (prologue.by_copy || prologue.rule.saved.size() == 1) return rules;
   // BLAS kernels copy and align the stack pointer further on, into one of the registers that they saved.

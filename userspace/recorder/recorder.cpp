@@ -27,7 +27,7 @@ constexpr Duration kShortestSleep = 1ms;
 constexpr Duration kShortestSnapshotGap = 20ms;
 constexpr int kSnapshotGapFactor = 200;  // So that visiting sleepers takes at most 0.5% of a core.
 constexpr Duration kHotplugInterval = 2s;
-constexpr Duration kLongestFirstInspection = 5s;
+constexpr Duration kLongestInspection = 5s;
 constexpr Duration kOrphanGrace = 1s;  // For what a launcher has put in the background to become Python.
 constexpr size_t kMostSkippedListed = 1000;
 
@@ -66,7 +66,7 @@ class Recorder::Session {
   ProcessTable::Hooks hooks();
   void handle(const Event& event);
   void note_limits(const TrackedProcess& process);
-  void inspect_first_processes();
+  void await_inspections();
   void check_named_pids();
   void open_window(TimePoint now);
   void update_window(TimePoint now);
@@ -107,7 +107,8 @@ Recorder::Session::Session(const RecordOptions& options)
       resolver_({options.mode, period_, options.no_idle, options.timeline, options.native, options.native_all},
                 processes_),
       capture_(plan_.chosen, plan_.wanted, [this](const Event& event) { handle(event); }) {
-  inspect_first_processes();
+  capture_.scan();
+  await_inspections();
   check_named_pids();
   open_window(Clock::now());
   next_hotplug_check_ = window_start_ + kHotplugInterval;
@@ -155,12 +156,11 @@ void Recorder::Session::note_limits(const TrackedProcess& process) {
   if (std::ranges::count(notes, note) == 0) notes.push_back(note);
 }
 
-// Processes that start meanwhile can keep the inspector busy for good, so this waits only for those of the scan.
-void Recorder::Session::inspect_first_processes() {
-  capture_.scan();
+// Processes that start meanwhile could keep the inspector busy for good, so this takes in no further events.
+void Recorder::Session::await_inspections() {
   capture_.drain();
   processes_.inspect();
-  for (const TimePoint limit = Clock::now() + kLongestFirstInspection;
+  for (const TimePoint limit = Clock::now() + kLongestInspection;
        processes_.inspector().busy() && Clock::now() < limit;) {
     pollfd results{processes_.inspector().fd(), POLLIN, 0};
     poll(&results, 1, 100);
@@ -314,6 +314,7 @@ Profile Recorder::Session::finish() {
   capture_.set_sampling(false);
   const TimePoint now = Clock::now();
   capture_.timers().wait_for_programs();
+  if (python_processes_seen() == 0) await_inspections();
   update_window(now);
   read_objects_for_window(now);
   ledger_.count_last_window(resolver_.profile(), resolver_.idle_periods());

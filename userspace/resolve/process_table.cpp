@@ -63,10 +63,31 @@ void ProcessTable::inherit(TrackedProcess& child, const TrackedProcess& parent, 
 }
 
 void ProcessTable::on(const exit_event& event) {
-  const TrackedProcess* process = find(instance_of(event.header));
+  TrackedProcess* process = find(instance_of(event.header));
   if (!process) return;
-  if (event.missed && (process->python || process->maps_known_python)) hooks_.ended_unrecognised(event.missed);
+  if (process->python || process->maps_known_python) {
+    python_processes_seen_ += !process->python;
+    if (event.missed) hooks_.ended_unrecognised(event.missed);
+  } else {
+    inspect_after_its_end(*process, event.missed);
+  }
   remove(process->instance);
+}
+
+// A process can come and go while the profiler waits for a CPU. If it was the only Python, that is a loss to count,
+// and no reason to say that there was none. Once a file is known to be Python, its mappings alone tell.
+void ProcessTable::inspect_after_its_end(TrackedProcess& process, uint64_t missed) {
+  const bool needs_more = !process.uninspected.empty() && python_files_.empty();
+  if (needs_more) inspector_.submit({{process.instance, process.pid, process.executable, process.uninspected}});
+  if (const int results = needs_more + process.being_inspected) ended_[process.instance] = {missed, results};
+}
+
+void ProcessTable::apply_after_the_end(const Inspection& result) {
+  const auto entry = ended_.find(result.instance);
+  if (entry == ended_.end()) return;
+  python_processes_seen_ += result.runtime.has_value();
+  if (result.runtime && entry->second.missed) hooks_.ended_unrecognised(entry->second.missed);
+  if (result.runtime || --entry->second.results_due == 0) ended_.erase(entry);
 }
 
 void ProcessTable::remove(Instance instance) {
@@ -151,10 +172,7 @@ void ProcessTable::inspect() {
 void ProcessTable::apply(Inspection result) {
   if (result.runtime) python_files_.insert({result.runtime->mapping.device, result.runtime->mapping.inode});
   TrackedProcess* process = find(result.instance);
-  if (!process) {
-    python_processes_seen_ += result.runtime.has_value();
-    return;
-  }
+  if (!process) return apply_after_the_end(result);
   process->being_inspected = false;
   if (result.mappings && !result.mappings->empty()) {
     if (!process->executable) process->executable = result.mappings->front();

@@ -49,10 +49,17 @@ class ProcessTable {
   TimePoint last_exec() const { return last_exec_; }
 
  private:
+  struct EndedProcess {
+    uint64_t missed = 0;
+    int results_due = 0;
+  };
+
   void inherit(TrackedProcess& child, const TrackedProcess& parent, bool kernel_has_copy);
   void add_mapping(TrackedProcess& process, const Mapping& mapping);
   void request_full_inspection(TrackedProcess& process);
+  void inspect_after_its_end(TrackedProcess& process, uint64_t missed);
   void apply(Inspection result);
+  void apply_after_the_end(const Inspection& result);
   void start_sampling(TrackedProcess& process, PythonRuntime runtime, bool kernel_has_copy);
   void remove(Instance instance);
 
@@ -61,6 +68,7 @@ class ProcessTable {
   absl::node_hash_map<Instance, TrackedProcess> processes_;
   absl::flat_hash_map<int, Instance> instances_by_pid_;
   absl::flat_hash_set<Instance> to_inspect_;
+  absl::flat_hash_map<Instance, EndedProcess> ended_;
   absl::flat_hash_set<std::pair<uint64_t, uint64_t>> python_files_;  // Device and inode.
   CodeStore code_store_;
   Inspector inspector_;
