@@ -72,7 +72,10 @@ def test_the_wheel_in_a_new_virtualenv(tmp_path):
     # A copy of the build folder, mounted in its place, spares a second compile and leaves the real one as it is.
     call("cp", "-a", BUILD, tmp_path / "build")
     unity = re.search(r"^CMAKE_UNITY_BUILD:\w+=(.*)", (BUILD / "CMakeCache.txt").read_text(), re.MULTILINE)
-    settings = [f"-Cbuild-dir={BUILD}", f"-Ccmake.define.CMAKE_UNITY_BUILD={unity[1] if unity else 'OFF'}"]
+    settings = [
+        f"--config-settings=build-dir={BUILD}",
+        f"--config-settings=cmake.define.CMAKE_UNITY_BUILD={unity[1] if unity else 'OFF'}",
+    ]
     pip = [sys.executable, "-m", "pip"]
     build = [*pip, "wheel", "--no-build-isolation", "--no-index", "-w", tmp_path, *settings, ROOT]
     call("unshare", "--mount", "sh", "-c", 'mount --bind "$0" "$1" && shift && "$@"', tmp_path / "build", BUILD, *build)

@@ -33,6 +33,9 @@ Command add_doctor_command(CLI::App& app) {
   auto pid = std::make_shared<std::optional<int>>();
   CLI::App& command = *app.add_subcommand("doctor", "Check that this machine, or a process, can be profiled");
   command.add_option("-p,--pid", *pid, "Also explain why this process can or cannot be profiled")->type_name("PID");
+  command.footer(R"(Examples:
+  pybpfprof doctor              the kernel, the privileges and the cgroups
+  pybpfprof doctor -p 1234      and each step of reading that process)");
   return {&command, [pid] { return run_doctor(*pid); }};
 }
 
