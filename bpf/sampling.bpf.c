@@ -27,14 +27,11 @@ static __always_inline __u32 threads_waiting_behind(const struct walker* walker)
   return waiters_in(read_gil_queue(&gil));
 }
 
-// The timer skips periods while a hypervisor has the CPU. They are not CPU time, but they are wall time.
 static __always_inline __u32 periods_on_cpu(struct task_struct* task, __u64 now) {
   struct wait_clock* clock = settings.record_waits ? bpf_task_storage_get(&wait_clocks, task, NULL, 0) : NULL;
   if (!clock) return 1;
   end_overlooked_wait(clock, task, now);
-  const __u64 periods = clock->last_running ? (now - clock->last_running + settings.period / 16) / settings.period : 0;
-  clock->last_running = now;
-  return periods ? periods : 1;
+  return periods_for_interrupt(clock, now);
 }
 
 SEC("perf_event")
@@ -75,6 +72,7 @@ static __noinline int leave_cpu(void* context, struct task_struct* task, bool pr
   if (!clock || !prepare_walker(&walker, task, &target, bpf_get_smp_processor_id())) return 0;
 
   end_overlooked_wait(clock, task, now);
+  add_time_on_cpu(clock, now);
   const bool with_stack = wants_stack(clock, now);
   if (with_stack) capture_waiting_stack(&walker, task, &target, clock, context);
   const bool runnable = preempted || !task->__state;

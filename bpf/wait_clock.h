@@ -10,6 +10,7 @@
 enum {
   LENGTH_CLASSES = 8,  // Each four times as long as the last.
   SHORTEST_CLASS = 16000,
+  SAMPLING_SLACK = 3,  // In periods.
   STRIDE_WINDOW = 64,  // In stacks, or in periods.
 };
 
@@ -19,6 +20,7 @@ struct wait_clock {
   __u64 began;
   __u64 run_time;      // The scheduler's count, when the wait began.
   __u64 last_running;  // Its last timer interrupt, or when it came on the CPU.
+  __s64 unsampled;     // Its time on a CPU, less what the timer's samples stand for.
   __u64 woken;
   __u64 carry, blame_carry;  // Parts of a period.
   __u64 blame_mark;
@@ -141,6 +143,23 @@ static __noinline int end_wait(struct wait_clock* clock, struct task_struct* tas
 // For a running thread. Now and then the kernel runs no program at the switch that brings a thread back.
 static __always_inline void end_overlooked_wait(struct wait_clock* clock, struct task_struct* task, __u64 now) {
   if (clock->since) end_wait(clock, task, now - (task->se.sum_exec_runtime - clock->run_time));
+}
+
+static __always_inline void add_time_on_cpu(struct wait_clock* clock, __u64 now) {
+  if (clock->last_running) clock->unsampled += now - clock->last_running;
+  clock->last_running = now;
+}
+
+// One, as long as that keeps up with the measured time. It does not when a hypervisor has the CPU, or when the thread's
+// wake-ups fall in step with the timer. Within the slack, threads that run for less than a period still count fairly.
+static __always_inline __u32 periods_for_interrupt(struct wait_clock* clock, __u64 now) {
+  add_time_on_cpu(clock, now);
+  const __s64 slack = SAMPLING_SLACK * settings.period;
+  const __s64 excess = clock->unsampled - slack;
+  __u64 periods = clock->unsampled >= -slack;
+  if (excess > (__s64)settings.period) periods = (__u64)excess / settings.period;
+  clock->unsampled -= periods * settings.period;
+  return periods;
 }
 
 // For a thread that will send no more stacks.

@@ -134,7 +134,7 @@ def test_collections_are_marked(tmp_path, python):
 
 @pytest.mark.timing
 def test_totals_stay_unbiased_when_stacks_are_thinned(tmp_path):
-    recording = record(tmp_path, "--mode", "wall", "--", PYTHON, WAITS, "ping_pong")
+    recording = record(tmp_path, "--mode", "wall", "-r", 2999, "--", PYTHON, WAITS, "ping_pong")
     slept, lived = (float(word) / recording.stats["period_seconds"] for word in recording.stdout.split())
     parent = recording.stacks.where(lambda stack: str(recording.stats["processes"][0]["pid"]) in stack[0].name)
     lost = recording.stats["lost"].get("short waits whose stack was not sampled", 0)
