@@ -151,3 +151,4 @@
 {"_Py_DebugOffsets.pyobject.ob_type", 472, 472},
 {"_Py_DebugOffsets.unicode_object.asciiobject_size", 736, 736},
 {"_Py_DebugOffsets.gc.collecting", 760, 760},
+{"jit sizeof PyInterpreterState", 226240, 226256},

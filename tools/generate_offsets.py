@@ -87,8 +87,8 @@ def header_command(build: Build, architecture: str) -> list[str]:
     return [*command, f"-idirafter/usr/{architecture}-linux-gnu/include", *["-DPy_GIL_DISABLED=1"] * build.derived]
 
 
-def compile_headers(build: Build, architecture: str) -> ELFFile:
-    command = [*header_command(build, architecture), "-gdwarf-5", "-fno-eliminate-unused-debug-types"]
+def compile_headers(build: Build, architecture: str, *flags: str) -> ELFFile:
+    command = [*header_command(build, architecture), *flags, "-gdwarf-5", "-fno-eliminate-unused-debug-types"]
     result = subprocess.check_output([*command, "-xc", "-c", "-", "-o", "-"], input=header_source(build).encode())
     return ELFFile(io.BytesIO(result))
 
@@ -133,10 +133,10 @@ def private_struct(binary: Path, source: str, name: str) -> DIE:
 class Types:
     """The types and constants of one build's headers on one architecture."""
 
-    def __init__(self, build: Build, architecture: str) -> None:
+    def __init__(self, build: Build, architecture: str, *flags: str) -> None:
         self.types: dict[str, DIE] = {}
         self.constants: dict[str, int] = {}
-        unit = next(compile_headers(build, architecture).get_dwarf_info().iter_CUs())
+        unit = next(compile_headers(build, architecture, *flags).get_dwarf_info().iter_CUs())
         for die in unit.iter_DIEs():
             if die.tag in ("DW_TAG_typedef", "DW_TAG_structure_type") and "DW_AT_declaration" not in die.attributes:
                 self.types[name_of(die)] = die
@@ -166,7 +166,14 @@ class Types:
 
 def measure(build: Build, architecture: str) -> dict[str, int]:
     types = Types(build, architecture)
-    return {field: value % 2**32 for field in wanted_fields() if (value := types.look_up(field)) is not None}
+    values = {field: value % 2**32 for field in wanted_fields() if (value := types.look_up(field)) is not None}
+    # A runtime's size picks its table, and from 3.15 a build with the JIT has one more member at the end.
+    size = "sizeof PyInterpreterState"
+    if "_Py_DebugOffsets.interpreter_state.size" in values:
+        with_jit = Types(build, architecture, "-D_Py_TIER2=1").look_up(size)
+        if with_jit and with_jit != values[size]:
+            values[f"jit {size}"] = with_jit
+    return values
 
 
 def write_table(build: Build) -> None:

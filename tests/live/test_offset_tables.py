@@ -15,7 +15,7 @@ from known_stack import DEBIAN_PYTHON
 
 RELEASES = os.environ.get("PYBPFPROF_RELEASES", "").split()
 # Bit fields have no offsetof(), and no header has these structs. The tests on live interpreters depend on both.
-UNCHECKED = ("bit ", "TaskObj.", "sizeof TaskObj", "_dictkeysobject.", "sizeof _dictkeysobject")
+UNCHECKED = ("bit ", "jit ", "TaskObj.", "sizeof TaskObj", "_dictkeysobject.", "sizeof _dictkeysobject")
 
 
 def number_of(release):

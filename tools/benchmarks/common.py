@@ -12,6 +12,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 from interpreters import find_python
 
@@ -22,10 +23,15 @@ FIRST_CPU, LAST_CPU = min(os.sched_getaffinity(0)), max(os.sched_getaffinity(0))
 OTEL_VARIABLE = "OTEL_EBPF_PROFILER"
 
 
+# Whether it samples in a timer interrupt, stops its target, or reads it while it runs.
+Kind = Literal["timer", "stops", "reads"]
+
+
 @dataclass(frozen=True)
 class Profiler:
     name: str
     command: Sequence[object]  # The workload is process 1. The profile goes to the file `out`.
+    kind: Kind = "timer"
     ready: str = ""  # What it prints once it samples, if its start is slow.
     needs_tracefs: bool = False
 
@@ -38,16 +44,16 @@ def ours(rate: int, *options: object) -> Profiler:
 
 def py_spy(rate: int, *options: str) -> Profiler:
     command = [TOOLS / "py-spy", "record", "-p", 1, "-r", rate, "-f", "raw", "-o", "out", *options]
-    return Profiler(" ".join(["py-spy", *options]), command)
+    return Profiler(" ".join(["py-spy", *options]), command, "reads" if "--nonblocking" in options else "stops")
 
 
 def austin(rate: int) -> Profiler:
-    return Profiler("Austin", [TOOLS / "austin", "-i", 1_000_000 // rate, "-o", "out", "-p", 1])
+    return Profiler("Austin", [TOOLS / "austin", "-i", 1_000_000 // rate, "-o", "out", "-p", 1], "reads")
 
 
 def standard_library(rate: int) -> Profiler:
     command = [find_python("3.15"), "-m", "profiling.sampling", "attach", "-r", rate, "--collapsed", "-o", "out", 1]
-    return Profiler("profiling.sampling", command)
+    return Profiler("profiling.sampling", command, "reads")
 
 
 def opentelemetry(rate: int) -> list[Profiler]:
@@ -132,7 +138,7 @@ def attach(started: Session, profiler: Profiler, pinned: bool) -> None:
     started.ask(1.5)
     while profiler.ready and launcher.poll() is None:
         is_ready = profiler.ready in (started.folder / "log").read_text()
-        started.ask(6 if is_ready else 1)
+        started.ask(3 if is_ready else 1)
         if is_ready:
             break
     if launcher.poll() is not None:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from common import PROGRAM, ROOT, Profiler, cpu_seconds, memory_bytes, opentelemetry, ours, print_table, session
 from interpreters import find_python
-from sample import RATE, Workload, workload_source
+from sample import RATE, Cost, Workload, read_gaps, workload_source
 
 PYTHON = find_python("3.13")
 ANSWER = "for line in sys.stdin: time.sleep(float(line)); print(0, flush=True)"
@@ -118,17 +118,18 @@ def bystander(folder: str) -> None:
     spawner = "import os, sys, time\nfor line in sys.stdin:\n began = time.perf_counter()\n"
     spawner += " for _ in range(int(float(line))): os.waitpid(os.posix_spawn('/bin/true', ['true'], {}), 0)\n"
     spawner += " print(time.perf_counter() - began, flush=True)"
-    lost, ratios = [], []
+    slices, ratios = [], []
     with session(workload.command, None) as looping, session([PYTHON, "-c", spawner], None) as spawning:
         for _ in range(12):
             alone = min(spawning.ask(100)[0] for _ in range(4))
             with subprocess.Popen(command, stderr=subprocess.DEVNULL) as profiler:
                 time.sleep(0.3)
-                lost.append(looping.ask(0.25)[0])
+                slices.append(read_gaps(looping))
                 ratios.append(min(spawning.ask(100)[0] for _ in range(4)) / alone)
                 profiler.terminate()
     idle.kill()
-    print(f"\nA process that is no target loses {workload.per_sample(lost) - workload.floor:.2f} us more a sample than")
+    cost = Cost.of(slices)
+    print(f"\nA process that is no target loses {cost.target - cost.floor:.2f} us more a sample than")
     print(f"to the timer alone. Its fork and exec take {(statistics.median(ratios) - 1) * 100:+.1f}%, timer included.")
 
 

@@ -1,22 +1,27 @@
 """The cost of one sample: the profiler's CPU time plus the time that the target loses.
 
-The target reads the clock in a tight loop, so each interruption shows as a gap, however busy the host is otherwise.
+The target reads the clock in a tight loop, so each interruption shows as a gap. A timer's gaps recur at one phase of
+its period, which tells them from the host's. A bare timer with another period runs meanwhile, and gives the floor.
 """
 
+import bisect
 import ctypes
 import os
 import platform
 import statistics
 import struct
 import tempfile
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from common import (
     LAST_CPU,
+    Kind,
     Profiler,
+    Session,
     austin,
     cpu_seconds,
     opentelemetry,
@@ -28,33 +33,38 @@ from common import (
 )
 from interpreters import find_python
 
-RATE = 1000
+RATE = 997
+FLOOR_RATE = 1021
 SECONDS = 10  # Longer than the period of any profiler's own chores.
-SLICE = 0.25
+SLICE = 0.5
+PHASE_WIDTH = 60e-6
+SHORTEST_STOP = 100e-6
 VARIED_LEVELS = 4
 
-# For every version. A gap of 2 ms or more is the host's or the scheduler's doing.
+# For every version.
 CLOCK_LOOP = """
 import sys, time
 now = getattr(time, "perf_counter", time.time)
-state = [0.0, 0.0, 0, 0]  # End, lost, gaps, calls.
+state = [0.0, 0]  # End, and calls so far.
+gaps = []
 
 def leaf():
     last = now()
     for _ in range(2000):
         current = now()
-        if 0.0000015 < current - last < 0.002:
-            state[1] += current - last
-            state[2] += 1
+        if current - last > 0.0000015:
+            gaps.append((last, current))
         last = current
-    state[3] += 1
+    state[1] += 1
     yield
 
 def serve():
     for line in iter(sys.stdin.readline, ""):
-        state[:3] = now() + float(line), 0.0, 0
+        began = now()
+        state[0] = began + float(line)
+        del gaps[:]
         for _ in level_0_0(): pass
-        sys.stdout.write("%.9f %d\\n" % (state[1], state[2]))
+        sys.stdout.write(" ".join("%.9f %.9f" % (start - began, end - start) for start, end in gaps) + "\\n")
         sys.stdout.flush()
 """
 
@@ -68,7 +78,7 @@ def workload_source(depth: int, generators: bool = False) -> str:
         varied = level - (levels - VARIED_LEVELS)
         for variant in range(3 if varied >= 0 else 1):
             callees = ", ".join(f"level_{level + 1}_{i}" for i in range(3 if varied >= -1 else 1))
-            callee = f"({callees},)[state[3] // {3 ** (varied + 1)} % 3]" if varied >= -1 else callees
+            callee = f"({callees},)[state[1] // {3 ** (varied + 1)} % 3]" if varied >= -1 else callees
             body = "return list(leaf())" if level == levels - 1 else call.format(callee)
             if varied == -1:
                 body = f"while now() < state[0]: list({callee}())\n    " + ("yield" if generators else "return ()")
@@ -80,7 +90,7 @@ def workload_source(depth: int, generators: bool = False) -> str:
 def bare_timer() -> Iterator[None]:
     """The perf clock that eBPF profilers use, with no program on it."""
     software, cpu_clock, size = 1, 0, 128
-    attributes = struct.pack("IIQQ", software, size, cpu_clock, 1_000_000_000 // RATE).ljust(size, b"\0")
+    attributes = struct.pack("IIQQ", software, size, cpu_clock, 1_000_000_000 // FLOOR_RATE).ljust(size, b"\0")
     perf_event_open = {"x86_64": 298, "aarch64": 241}[platform.machine()]
     descriptor = ctypes.CDLL(None).syscall(perf_event_open, attributes, -1, LAST_CPU, -1, 0)
     try:
@@ -89,12 +99,44 @@ def bare_timer() -> Iterator[None]:
         os.close(descriptor)
 
 
+Gaps = list[tuple[float, float]]  # Start and length.
+
+
+def read_gaps(running: Session) -> Gaps:
+    with bare_timer():
+        numbers = running.ask(SLICE)
+    return list(zip(numbers[::2], numbers[1::2], strict=True))
+
+
+def of_timer(gaps: Gaps, rate: int) -> list[float]:
+    """The lengths of the gaps at the phase where most are."""
+    period = (1_000_000_000 // rate) / 1e9
+    phases = sorted((start % period + turn, length) for start, length in gaps for turn in (0, period))
+    ends = [bisect.bisect(phases, (phase + PHASE_WIDTH,)) for phase, _ in phases[: len(gaps)]]
+    first = max(range(len(ends)), key=lambda index: ends[index] - index)
+    return [length for _, length in phases[first : ends[first]]]
+
+
+def typical_microseconds(lengths: list[float]) -> float:
+    """The mean of the middle half."""
+    return statistics.mean(sorted(lengths)[len(lengths) // 4 : -(len(lengths) // 4)]) * 1e6
+
+
 @dataclass
 class Cost:
     """In microseconds a sample."""
 
+    floor: float
     target: float
     profiler: float = 0
+
+    @classmethod
+    def of(cls, slices: list[Gaps], kind: Kind = "timer") -> "Cost":
+        floor = typical_microseconds([length for gaps in slices for length in of_timer(gaps, FLOOR_RATE)])
+        if kind == "timer":
+            return cls(floor, typical_microseconds([length for gaps in slices for length in of_timer(gaps, RATE)]))
+        stops = [length for gaps in slices for _, length in gaps if length > SHORTEST_STOP]
+        return cls(floor, typical_microseconds(stops) if kind == "stops" else 0)
 
     @property
     def total(self) -> float:
@@ -106,42 +148,29 @@ class Workload:
         script = Path(folder) / f"clock_{depth}_{generators}.py"
         script.write_text(workload_source(depth, generators))
         self.command = [find_python(version), script]
-        # What the target loses anyway, and to the timer alone. Slices alternate, so that drift cancels.
-        quiet, timed = [], []
-        with session(self.command, None) as running:
-            for _ in range(10):
-                quiet.append(running.ask(SLICE)[0])
-                with bare_timer():
-                    timed.append(running.ask(SLICE)[0])
-        self.quiet = statistics.median(quiet)
-        self.floor = self.per_sample(timed)
-
-    def per_sample(self, lost: list[float]) -> float:
-        return (statistics.median(lost) - self.quiet) / (SLICE * RATE) * 1e6
 
     def cost_under(self, profiler: Profiler, seconds: float = SECONDS) -> Cost:
         with session(self.command, profiler) as running:
-            before = cpu_seconds(running.profiler_pid)
-            lost = [running.ask(SLICE)[0] for _ in range(int(seconds / SLICE))]
-            own = cpu_seconds(running.profiler_pid) - before
+            began, before = time.monotonic(), cpu_seconds(running.profiler_pid)
+            slices = [read_gaps(running) for _ in range(int(seconds / SLICE))]
+            own = (cpu_seconds(running.profiler_pid) - before) / (time.monotonic() - began)
             if "leaf" not in running.stop_profiler():
                 raise RuntimeError(f"{profiler.name} did not see the workload")
-        return Cost(self.per_sample(lost), own / (seconds * RATE) * 1e6)
+        return replace(Cost.of(slices, profiler.kind), profiler=own / RATE * 1e6)
 
 
 def compare(folder: str, version: str, peers: list[Profiler], native: bool = False) -> None:
     workload = Workload(folder, version)
-    profilers = [ours(RATE), *[ours(RATE, "--native")] * native, *peers]
-    costs = {profiler.name: workload.cost_under(profiler) for profiler in profilers}
-    own = costs["pybpfprof"].total
-    rows = [["the timer alone", f"{workload.floor:.2f}", "", f"{workload.floor:.2f}", "", ""]]
-    for name, cost in costs.items():
-        above = cost.total - workload.floor
-        figures = [f"{value:.2f}" for value in (cost.target, cost.profiler, cost.total, above)]
-        rows.append([name, *figures, f"{cost.total / own:.1f}"])
-    header = ["", "Target loses", "Profiler's CPU", "Total", "Above the timer", "Times pybpfprof"]
+    rows, own = [], 0.0
+    for profiler in [ours(RATE), *[ours(RATE, "--native")] * native, *peers]:
+        has_timer = profiler.kind == "timer"
+        cost = workload.cost_under(profiler, SECONDS if has_timer else 3)
+        own = own or cost.total
+        figures = [f"{value:.1f}" for value in (cost.target, cost.profiler, cost.total, cost.total / own)]
+        floor = [f"{cost.floor:.1f}", f"{cost.total - cost.floor:.1f}", f"{cost.total / cost.floor:.2f}"]
+        rows.append([profiler.name, *figures, *(floor if has_timer else [""] * 3)])
+    header = ["", "Target loses", "Own CPU", "Total", "Times ours", "Floor", "Above it", "Times the floor"]
     print_table(f"Python {version}, 50 frames, {RATE} Hz; microseconds a sample", header, rows)
-    print(f"\npybpfprof is {own / workload.floor:.2f} times the timer alone.")
 
 
 def run() -> None:

@@ -33,7 +33,7 @@ def stacks(folder: str) -> None:
         for depth, generators in [(10, False), (200, False), (2000, False), (200, True)]:
             workload = Workload(folder, version, depth, generators)
             cost = workload.cost_under(ours(RATE), seconds=2)
-            above = cost.total - workload.floor
+            above = cost.total - cost.floor
             kind = f"{depth} {'generators' if generators else 'frames'}"
             rows.append([version, kind, f"{above:.1f}", f"{above / depth * 1000:.0f}"])
     print_table("Cost above the timer", ["Python", "Stack", "Microseconds a sample", "Nanoseconds a frame"], rows)

@@ -65,11 +65,16 @@ PythonVersion version_of(const ElfFile& file, const std::optional<DebugOffsetsHe
 Layout layout_in(const ElfFile& file, uint64_t runtime) {
   const auto header = runtime ? read_debug_offsets_header(file, runtime) : std::nullopt;
   const PythonVersion version = version_of(file, header);
-  const std::vector<OffsetTable> series = OffsetTable::of_series(version);
+  std::vector<OffsetTable> series = OffsetTable::of_series(version);
   if (series.empty()) throw Refusal{fmt::format("Python {} is not supported", version.text())};
 
   std::optional<OffsetTable> table = series.front();
   if (table->has("_Py_DebugOffsets.gc.collecting")) {
+    for (OffsetTable& candidate : series) {
+      const uint32_t with_jit = candidate["jit sizeof PyInterpreterState"];
+      if (with_jit && file.exported_symbol("_PyJit_TryInitializeTracing"))
+        candidate.correct("sizeof PyInterpreterState", with_jit);
+    }
     table = header ? table_described(file, runtime, series) : std::nullopt;
   } else {
     // Before 3.13 this option puts two more words in front of every object.

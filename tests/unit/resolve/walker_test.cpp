@@ -87,6 +87,8 @@ class Walker : public testing::TestWithParam<TestPython> {
     return frames;
   }
 
+  bool has_code_counter() const { return runtime_->addresses.code_counter.offset != 0; }
+
   int reads_ = 0;
 
  private:
@@ -122,6 +124,11 @@ TEST_P(Walker, CodeIsSentOnce) {
   EXPECT_EQ(sent_events.size(), 4 + 1);
   EXPECT_EQ(walk(-1, true), true_stack());
   EXPECT_EQ(sent_events.size(), 1);
+}
+
+// Without the counter every stack is still right, but costs a read for each frame.
+TEST_P(Walker, UsesTheCodeCounterFrom313) {
+  EXPECT_TRUE(has_code_counter() || std::stoi(GetParam().version.substr(2)) < 13);
 }
 
 INSTANTIATE_TEST_SUITE_P(Pythons, Walker, testing::ValuesIn(test_pythons()));
