@@ -68,9 +68,7 @@ def profile_pytorch(folder: Path) -> None:
         stats = stats_of(folder, trainer.pid, SECONDS)
         ratio = startup(trainer.pid) / startup(plain.pid)
     own = stats["profiler"]
-    print(
-        f"PyTorch at the default rate: {stats['samples_taken']} samples, lost {stats['lost']}, marked {stats['degraded']}"
-    )
+    print(f"PyTorch: {stats['samples_taken']} samples, lost {stats['lost']}, marked {stats['degraded']}")
     print(f"  start-up {ratio:.2f} times that for a plain process; {own['cpu_seconds']:.2f} s of CPU")
     print(f"  peak memory {own['peak_resident_bytes'] / 1e6:.0f} MB, and {own['bpf_bytes'] / 1e6:.0f} MB of BPF maps")
 
