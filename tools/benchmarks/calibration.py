@@ -1,9 +1,9 @@
-"""How often `diff` raises a false alarm, and how often it catches and names a planted 5% slowdown, beside hyperfine.
+"""How often `compare` raises a false alarm, and how often it catches and names a planted 5% slowdown, beside hyperfine.
 
-    PYTHONPATH=tools python3 tools/benchmarks/calibration.py FOLDER [--tuning] [--blocks 4] [--judge-only]
+    PYTHONPATH=tools python3 tools/benchmarks/calibration.py FOLDER [--trials 50] [--condition alone] [--tuning]
 
-Runs are recorded as `compare` records them, in rounds of random order, and kept in FOLDER. A round has a third run,
-so that it serves a comparison of identical code and one with the planted slowdown. Run it again to add blocks.
+A trial is one `compare` of identical code, one with the planted slowdown, and hyperfine on the same commands. Trials
+take the workloads in turn and are kept in FOLDER, so the same command goes on where it was interrupted.
 """
 
 import argparse
@@ -11,12 +11,14 @@ import json
 import multiprocessing
 import os
 import random
+import shlex
+import shutil
 import statistics
 import subprocess
 import tempfile
 import time
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -24,14 +26,14 @@ from typing import Any
 from calibration_workloads import CHECKOUTS, PYTHON, REPORTED, TUNING, Workload, install
 from common import PROGRAM
 
-RUNS = 10  # A side, and rounds in a block.
-DRAWS = 13  # For each workload and condition, which makes 104 in all.
+RUNS = 10  # A side.
 RATE = 4999  # compare's default.
 LIMIT = 0.02
 SLOWDOWN = 0.05
 CONDITIONS = ["alone", "neighbour"]
-IDENTICAL = [("base", "twin"), ("twin", "base")]
-SLOWED = [("base", "planted"), ("twin", "planted")]
+HEADS = CHECKOUTS[1:]
+JUDGING = [f"--fail-above={LIMIT:.0%}", "-f", "json"]
+METHODS = ["compare", "diff, stored", "hyperfine, wall", "hyperfine, CPU"]
 
 
 def call(*command: object, accept: tuple[int, ...] = (0,)) -> str:
@@ -106,123 +108,98 @@ class Experiment:
             samples[stack.endswith(leaf)] += int(count)
         return samples[True] / samples[False]
 
-    def recordings(self, condition: str, checkout: str) -> list[Path]:
-        return [file for block in self.blocks(condition) for file in sorted(block.parent.glob(f"{checkout}-*.pb.gz"))]
+    def trials(self, condition: str) -> list[Path]:
+        """The complete ones."""
+        return sorted(result.parent for result in (self.folder / condition).glob("*/hyperfine.json"))
 
-    def blocks(self, condition: str) -> list[Path]:
-        """hyperfine's result for each complete block."""
-        return sorted((self.folder / condition).glob("*/hyperfine.json"))
-
-    def record_block(self, condition: str, number: int) -> None:
-        block = self.folder / condition / f"{number:02}"
-        if (block / "hyperfine.json").exists():
+    def run_trial(self, condition: str, number: int) -> None:
+        trial = self.folder / condition / f"{number:02}"
+        if trial in self.trials(condition):
             return
-        block.mkdir(parents=True, exist_ok=True)
+        shutil.rmtree(trial, ignore_errors=True)
+        trial.mkdir(parents=True)
+        commands = {checkout: shlex.join(self.command(checkout)) for checkout in CHECKOUTS}
         with machine_in(condition):
-            for turn in range(RUNS):
-                for checkout in random.sample(CHECKOUTS, len(CHECKOUTS)):
-                    file = block / f"{checkout}-{turn:02}.pb.gz"
-                    call(PROGRAM, "record", "-r", RATE, "-o", file, "--", *self.command(checkout))
-            (block / "load").write_text(str(os.getloadavg()[0]))
-            commands = [f"-n={name}" for name in CHECKOUTS] + [" ".join(self.command(name)) for name in CHECKOUTS]
-            call("hyperfine", "--shell=none", "--runs", RUNS, "--export-json", block / "partial.json", *commands)
-        (block / "partial.json").rename(block / "hyperfine.json")
+            for head in HEADS:
+                sides = ["--base", commands["base"], "--head", commands[head], "--save", trial / head]
+                result = call(PROGRAM, "compare", *sides, "--runs", RUNS, "--warmup", 0, *JUDGING, accept=(0, 1))
+                (trial / f"{head}.json").write_text(result)
+            (trial / "load").write_text(str(os.getloadavg()[0]))
+            named = [*(f"-n={name}" for name in commands), *commands.values()]
+            call("hyperfine", "--shell=none", "--runs", RUNS, "--export-json", trial / "partial.json", *named)
+        (trial / "partial.json").rename(trial / "hyperfine.json")
 
-    def judge(self, base: Sequence[Path], head: Sequence[Path], *options: str) -> Any:
-        with tempfile.TemporaryDirectory() as scratch:
-            for side, files in (("base", base), ("head", head)):
-                Path(scratch, side).mkdir()
-                for index, file in enumerate(files):
-                    Path(scratch, side, f"{index:02}.pb.gz").symlink_to(file)
-            sides = Path(scratch, "base"), Path(scratch, "head")
-            limit = f"--fail-above={LIMIT:.0%}"
-            return json.loads(call(PROGRAM, "diff", *sides, limit, "-f", "json", *options, accept=(0, 1)))
+    def is_alarm(self, head: str, result: Any) -> bool:
+        """For the planted slowdown, only an alarm that names it first."""
+        named = [culprit["name"] for culprit in result["culprits"][:1]] == [self.workload.function]
+        return bool(result["failed"]) and (head != "planted" or named)
 
-    def tally(self, method: str, head: str, result: Any, counts: Counter[tuple[str, str]]) -> None:
-        if head == "planted":
-            named = [culprit["name"] for culprit in result["culprits"][:1]] == [self.workload.function]
-            counts.update({(method, "slowed"): 1, (method, "caught"): result["failed"] and named})
-        else:
-            counts.update({(method, "identical"): 1, (method, "alarms"): result["failed"]})
-
-    def redraw(self, condition: str, counts: Counter[tuple[str, str]]) -> None:
-        """Draws rounds, and in each which of the two identical runs is the base: what other coins would have given."""
-        chance = random.Random(0)
-        rounds = list(zip(*(self.recordings(condition, checkout) for checkout in CHECKOUTS), strict=True))
-        for _ in range(DRAWS):
-            drawn = [(*chance.sample(runs[:2], 2), runs[2]) for runs in chance.sample(rounds, RUNS)]
-            bases, *heads = zip(*drawn, strict=True)
-            for head, files in zip(CHECKOUTS[1:], heads, strict=True):
-                self.tally("redrawn", head, self.judge(bases, files, "--interleaved"), counts)
-
-    def outcomes(self, condition: str) -> Counter[tuple[str, str]]:
-        counts = Counter[tuple[str, str]]()
-        self.redraw(condition, counts)
-        other = CONDITIONS[1 - CONDITIONS.index(condition)]
-        for base, head in IDENTICAL + SLOWED:
-            bases, heads = self.recordings(condition, base), self.recordings(condition, head)
-            elsewhere = self.recordings(other, base)
-            for start in range(0, len(heads), RUNS):
-                window = slice(start, start + RUNS)
-                self.tally("as recorded", head, self.judge(bases[window], heads[window], "--interleaved"), counts)
-                if elsewhere[window]:
-                    self.tally("stored", head, self.judge(elsewhere[window], heads[window]), counts)
-            for block in self.blocks(condition):
-                means = {result["command"]: result for result in json.loads(block.read_text())["results"]}
-                for method, fields in (("hyperfine", ["mean"]), ("hyperfine CPU", ["user", "system"])):
-                    before, after = (sum(means[side][field] for field in fields) for side in (base, head))
-                    kind, hit = ("slowed", "caught") if head == "planted" else ("identical", "alarms")
-                    counts.update({(method, kind): 1, (method, hit): after > before * (1 + LIMIT)})
-        return counts
+    def alarms(self, condition: str) -> Iterator[tuple[str, str, bool]]:
+        """Each comparison's method, head and outcome. `diff` takes its base from a trial in the other condition."""
+        elsewhere = {trial.name: trial for trial in self.trials(CONDITIONS[1 - CONDITIONS.index(condition)])}
+        for trial in self.trials(condition):
+            means = {result["command"]: result for result in hyperfine_results(trial)}
+            for head in HEADS:
+                yield "compare", head, self.is_alarm(head, json.loads((trial / f"{head}.json").read_text()))
+                if other := elsewhere.get(trial.name):
+                    stored = call(
+                        PROGRAM, "diff", other / head / "base", trial / head / "head", *JUDGING, accept=(0, 1)
+                    )
+                    yield "diff, stored", head, self.is_alarm(head, json.loads(stored))
+                for method, fields in (("hyperfine, wall", ["mean"]), ("hyperfine, CPU", ["user", "system"])):
+                    before, after = (sum(means[side][field] for field in fields) for side in ("base", head))
+                    yield method, head, after > before * (1 + LIMIT)
 
     def describe(self, condition: str) -> str:
-        loads = [float((block.parent / "load").read_text()) for block in self.blocks(condition)]
-        results = [result for block in self.blocks(condition) for result in json.loads(block.read_text())["results"]]
-        seconds = statistics.mean(result["user"] + result["system"] for result in results)
-        slowdown = self.planted_slowdown(self.recordings(condition, "planted"))
+        trials = self.trials(condition)
+        loads = [float((trial / "load").read_text()) for trial in trials]
+        seconds = statistics.mean(run["user"] + run["system"] for trial in trials for run in hyperfine_results(trial))
+        slowdown = self.planted_slowdown([file for trial in trials for file in trial.glob("planted/head/*.pb.gz")])
         return f"{seconds:.2f} s, planted {slowdown:.1%}, load {min(loads):.1f} to {max(loads):.1f}"
 
 
-def rates(counts: Counter[tuple[str, str]]) -> str:
+def hyperfine_results(trial: Path) -> Any:
+    return json.loads((trial / "hyperfine.json").read_text())["results"]
+
+
+def rates(outcomes: Counter[tuple[str, str, bool]]) -> str:
+    def share(method: str, head: str) -> str:
+        return f"{outcomes[method, head, True]:3}/{outcomes[method, head, True] + outcomes[method, head, False]:<3}"
+
     return "\n".join(
-        f"  {method:14} false alarms {counts[method, 'alarms']:3}/{counts[method, 'identical']:<3}"
-        f"  caught {counts[method, 'caught']:3}/{counts[method, 'slowed']}"
-        for method in ("as recorded", "redrawn", "stored", "hyperfine", "hyperfine CPU")
+        f"  {name:16} false alarms {share(name, 'twin')} caught {share(name, 'planted')}" for name in METHODS
     )
 
 
-def calibrate(workloads: list[Workload], folder: Path, blocks: int) -> None:
+def calibrate(workloads: list[Workload], folder: Path, trials: int, conditions: list[str]) -> None:
     experiments = [Experiment(workload, folder) for workload in workloads]
-    if blocks > 0:
-        install()
-    for number in range(blocks):
-        for experiment in experiments:
-            experiment.prepare()
-            for condition in CONDITIONS:
-                experiment.record_block(condition, number)
-
-    total = Counter[tuple[str, str]]()
+    install()
     for experiment in experiments:
-        for condition in filter(experiment.blocks, CONDITIONS):
-            counts = experiment.outcomes(condition)
-            total.update(counts)
-            print(f"{experiment.workload.name}, {condition}: {experiment.describe(condition)}\n{rates(counts)}")
+        experiment.prepare()
+    for number in range(trials):
+        for condition in conditions:
+            experiments[number % len(experiments)].run_trial(condition, number)
+
+    total = Counter[tuple[str, str, bool]]()
+    for experiment in experiments:
+        for condition in filter(experiment.trials, CONDITIONS):
+            outcomes = Counter(experiment.alarms(condition))
+            total.update(outcomes)
+            print(f"{experiment.workload.name}, {condition}: {experiment.describe(condition)}\n{rates(outcomes)}")
     print(f"All\n{rates(total)}")
 
 
 def run() -> None:
-    """One workload for one block: a quick check, too small to give rates."""
+    """One trial in each condition: a quick check, too small to give rates."""
     with tempfile.TemporaryDirectory() as folder:
-        calibrate(REPORTED[:1], Path(folder), blocks=1)
+        calibrate(REPORTED[:1], Path(folder), 1, CONDITIONS)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", type=Path)
+    parser.add_argument("--trials", type=int, default=50, help="in each condition")
+    parser.add_argument("--condition", action="append", choices=CONDITIONS, help="default: both, in turns")
     parser.add_argument("--tuning", action="store_true", help="use the workloads that are meant for trying changes")
-    parser.add_argument("--blocks", type=int, default=4, help="of 10 rounds, for each workload and condition")
-    parser.add_argument("--judge-only", action="store_true", help="record nothing")
-    arguments = parser.parse_args()
-    calibrate(
-        TUNING if arguments.tuning else REPORTED, arguments.folder, 0 if arguments.judge_only else arguments.blocks
-    )
+    options = parser.parse_args()
+    calibrate(TUNING if options.tuning else REPORTED, options.folder, options.trials, options.condition or CONDITIONS)

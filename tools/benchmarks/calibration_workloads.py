@@ -72,8 +72,8 @@ TUNING = [
     pytest_suite("simplejson", "encoder.py", "JSONEncoder.iterencode"),
 ]
 REPORTED = [
-    pyperformance("raytrace", "bm.bench_raytrace(2, 85, 85, None)", "Scene.rayColour"),
-    pyperformance("go", "for _ in range(4): bm.versus_cpu()", "Board.useful"),
+    pyperformance("raytrace", "bm.bench_raytrace(2, 80, 80, None)", "Scene.rayColour"),
+    pyperformance("go", "for _ in range(3): bm.versus_cpu()", "Board.useful"),
     pyperformance("pyflate", "bm.bench_pyflake(1, 'bm_pyflate/data/interpreter.tar.bz2')", "move_to_front"),
     pytest_suite("toolz", "functoolz.py", "curry.__init__"),
 ]
