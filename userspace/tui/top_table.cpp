@@ -35,10 +35,10 @@ double elapsed_share(int64_t periods, const RecordingInfo& info) {
   return percent((periods * info.period).count(), info.duration.count());
 }
 
-TopTable top_functions(const Profile& profile) {
+TopTable top_functions(const Profile& profile, Measure measure) {
   TopTable table{{"Self", "Total"}};
   absl::flat_hash_map<Frame, size_t> row_of;
-  for (const auto& [frame, self, total] : function_table(profile).rows) {
+  for (const auto& [frame, self, total] : function_table(profile, measure).rows) {
     row_of[frame] = table.rows.size();
     const std::string name = frame_name(profile, frame);
     const bool has_lines = frame.library == LibraryId{} && frame.file != StringId{};
@@ -50,6 +50,7 @@ TopTable top_functions(const Profile& profile) {
                           printable(short_path(frame_place(profile, frame))),
                           {.focus = {"^" + pattern + "$"}}});
   }
+  if (measure == Measure::tasks) return table;
   for (const StateColumn& column : state_columns(profile.info.mode)) {
     if (!records_waits(profile.info.mode) && (column.title == "CPU" || profile.info.mode == Mode::gil))
       continue;  // Equals Total.
@@ -113,7 +114,8 @@ TopTable top_owners(const Profile& profile, TopPage page) {
 }  // namespace
 
 TopTable top_table(const Profile& profile, TopPage page) {
-  return page == TopPage::functions ? top_functions(profile) : top_owners(profile, page);
+  if (page == TopPage::tasks) return top_functions(profile, Measure::tasks);
+  return page == TopPage::functions ? top_functions(profile, Measure::threads) : top_owners(profile, page);
 }
 
 std::string top_totals(const Profile& profile) {
@@ -122,6 +124,9 @@ std::string top_totals(const Profile& profile) {
     int64_t periods = 0;
     for (const Sample& sample : profile.samples()) periods += column.weight(sample);
     text += fmt::format("{}{} {:.0f}%", text.empty() ? "" : "  ", column.title, elapsed_share(periods, profile.info));
+  }
+  if (const int64_t periods = total_of(profile, Measure::tasks)) {
+    text += fmt::format("  Tasks {:.0f}%", elapsed_share(periods, profile.info));
   }
   return text;
 }

@@ -10,8 +10,8 @@
 
 namespace pybpfprof {
 
-enum class TopPage : uint8_t { functions, processes, threads, containers };
-constexpr EnumNames<TopPage, 4> kTopPageNames{{"functions", "processes", "threads", "containers"}};
+enum class TopPage : uint8_t { functions, processes, threads, containers, tasks };
+constexpr EnumNames<TopPage, 5> kTopPageNames{{"functions", "processes", "threads", "containers", "tasks"}};
 
 // Shares are in percent of the elapsed time, so one busy thread is 100 and two are 200.
 struct TopRow {

@@ -1,6 +1,7 @@
 #include "tui/top_view.h"
 
 #include <absl/strings/ascii.h>
+#include <absl/strings/str_split.h>
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -8,6 +9,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "formats/output.h"
+#include "formats/task_summary.h"
 #include "formats/text_report.h"
 
 namespace pybpfprof {
@@ -94,7 +96,8 @@ bool TopView::press(int key) {
     case '2':
     case '3':
     case '4':
-      turn_to(key - '1');
+    case '5':
+      if (key - '1' < static_cast<int>(page_count_)) turn_to(key - '1');
       break;
     case '\t':
       turn_to(static_cast<size_t>(level.page) + 1);
@@ -141,7 +144,7 @@ void TopView::move_cursor(ptrdiff_t rows) {
 
 void TopView::turn_to(size_t page) {
   Level& level = levels_.back();
-  level = {static_cast<TopPage>(page % kTopPageNames.names.size()), level.scope, level.title};
+  level = {static_cast<TopPage>(page % page_count_), level.scope, level.title};
   rebuild();
 }
 
@@ -150,7 +153,9 @@ void TopView::drill_down() {
   const TopRow& row = table_.rows[cursor_];
   Level& level = levels_.back();
   level.cursor_key = row_key(row);
-  Level inner{level.page == TopPage::containers ? TopPage::processes : TopPage::functions, level.scope, row.name};
+  constexpr TopPage kInnerPages[] = {TopPage::functions, TopPage::functions, TopPage::functions, TopPage::processes,
+                                     TopPage::tasks};
+  Level inner{kInnerPages[static_cast<size_t>(level.page)], level.scope, row.name};
   for (const auto list : {&Filter::processes, &Filter::threads, &Filter::containers, &Filter::focus}) {
     if (!(row.inside.*list).empty()) inner.scope.*list = row.inside.*list;
   }
@@ -189,7 +194,7 @@ std::string TopView::headline() const {
 
 std::string TopView::page_tabs() const {
   std::string text;
-  for (size_t i = 0; i < kTopPageNames.names.size(); ++i) {
+  for (size_t i = 0; i < page_count_; ++i) {
     const bool current = i == static_cast<size_t>(levels_.back().page);
     text += fmt::format("{}{} {}{}", current ? '[' : ' ', i + 1, kTopPageNames.names[i], current ? ']' : ' ');
   }
@@ -202,11 +207,11 @@ std::string TopView::footer() const {
   if (!message_.empty()) return message_;
   if (typing_) return fmt::format("Filter: {}_", search);
   if (!search.empty()) return fmt::format("Filter: {}  (Esc clears it)", search);
-  return "Enter open  Esc back  1-4 page  s sort  / filter  p pause  w save  q quit";
+  return fmt::format("Enter open  Esc back  1-{} page  s sort  / filter  p pause  w save  q quit", page_count_);
 }
 
 ScreenLine TopView::column_heads() const {
-  constexpr std::string_view kRowTitles[] = {"Function", "Process", "Thread", "Container"};
+  constexpr std::string_view kRowTitles[] = {"Function", "Process", "Thread", "Container", "Coroutine"};
   std::string text;
   for (size_t i = 0; i < table_.columns.size(); ++i) {
     text += fmt::format("{:>9}", fmt::format("{}{}", i == levels_.back().sort_column ? "*" : "", table_.columns[i]));
@@ -217,10 +222,17 @@ ScreenLine TopView::column_heads() const {
 
 std::string TopView::empty_text() const {
   if (profile_.info.period == Duration{}) return "";
+  if (levels_.back().page == TopPage::tasks && total_of(profile_, Measure::tasks) == 0) {
+    return "No waiting task was read in this window. That takes asyncio, on Python 3.11 or later.";
+  }
   if (!profile_.samples().empty()) return "Nothing in this window matches.";
   return records_waits(profile_.info.mode)
              ? "No Python thread in this window."
              : "No Python on a CPU in this window. --mode wall shows waiting threads too.";
+}
+
+std::string TopView::blocked_loops() const {
+  return levels_.back().page == TopPage::tasks ? blocked_loops_text(profile_.info) : "";
 }
 
 std::vector<ScreenLine> TopView::screen(size_t height) {
@@ -229,13 +241,18 @@ std::vector<ScreenLine> TopView::screen(size_t height) {
       {totals_ + (paused_ ? "  PAUSED" : ""), totals_.empty() ? "" : "  (100% is one thread, all of the time)"},
       {page_tabs()},
       column_heads()};
-  rows_shown_ = std::max(height, lines.size() + 2) - lines.size() - 1;
+  std::vector<std::string> below = absl::StrSplit(blocked_loops(), '\n', absl::SkipEmpty());
+  below.resize(std::min(below.size(), height / 3));
+  const size_t taken = lines.size() + below.size() + 1;
+  rows_shown_ = std::max(height, taken + 1) - taken;
   first_shown_ = std::clamp(first_shown_, std::max(cursor_ + 1, rows_shown_) - rows_shown_, cursor_);
   for (size_t i = first_shown_; i < std::min(table_.rows.size(), first_shown_ + rows_shown_); ++i) {
     lines.push_back(row_line(table_.rows[i]));
     if (i == cursor_) lines.back().style = ScreenLine::Style::cursor;
   }
   if (table_.rows.empty()) lines.push_back({empty_text()});
+  lines.resize(taken + rows_shown_ - below.size() - 1);
+  for (std::string& line : below) lines.push_back({std::move(line)});
   lines.resize(height);
   if (height > 1) lines.back() = {footer(), "", ScreenLine::Style::heading};
   return lines;
@@ -247,7 +264,9 @@ std::string TopView::plain_text(size_t rows) const {
     const ScreenLine line = row_line(table_.rows[i]);
     text += line.text + (table_.rows[i].detail.empty() ? "" : line.detail) + '\n';
   }
-  return text + (table_.rows.empty() ? empty_text() + "\n\n" : "\n");
+  if (table_.rows.empty()) text += empty_text() + '\n';
+  const std::string loops = blocked_loops();
+  return text + (loops.empty() ? "\n" : loops);
 }
 
 }  // namespace pybpfprof

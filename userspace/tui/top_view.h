@@ -12,7 +12,8 @@ namespace pybpfprof {
 // What `top` shows, and what its keys do.
 class TopView {
  public:
-  explicit TopView(TopPage page) : levels_{{.page = page}} {}
+  explicit TopView(TopPage page, bool has_tasks = false)
+      : page_count_(static_cast<size_t>(TopPage::tasks) + (has_tasks ? 1 : 0)), levels_{{.page = page}} {}
 
   // While it is paused, the view keeps the profile that it has.
   void update(Profile profile);
@@ -49,7 +50,9 @@ class TopView {
   std::string footer() const;
   ScreenLine column_heads() const;
   std::string empty_text() const;
+  std::string blocked_loops() const;
 
+  size_t page_count_;
   Profile profile_;
   std::optional<Profile> withheld_;  // The newest, while paused.
   std::vector<Level> levels_;
