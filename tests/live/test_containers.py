@@ -1,5 +1,6 @@
 """Containers are found by id, their own files are read, and their processes are labelled."""
 
+import json
 from contextlib import closing
 
 import known_stack
@@ -29,6 +30,16 @@ def test_a_container_by_the_start_of_its_id(tmp_path, engine, layout):
     assert [process["pid"] for process in recording.stats["processes"]] == [wanted.pid]
     assert {stack[0].name for stack in recording.stacks} == {f"[container {wanted.id[:12]}]"}
     known_stack.check(recording.stacks)
+
+
+def test_a_dump_of_a_container(engine):
+    wanted = engine.start_python()
+    engine.start_python()
+    (process,) = json.loads(run("dump", "--json", "--container", wanted.id[:12]).stdout)["processes"]
+    assert (process["pid"], process["container"]) == (wanted.pid, wanted.id)
+    assert process["python"].startswith(VERSION)
+    (stack,) = process["stacks"]
+    assert [frame["name"] for frame in stack["frames"]][-3:] == ["outer", "middle", "spin"]
 
 
 @pytest.mark.parametrize("driver", ["cgroupfs", "systemd"])

@@ -132,3 +132,30 @@ def test_all_python_by_process():
     prefix = [*OWN_PID_NAMESPACE, "sh", "-c", f'{start} & {start} & "$@"', "sh"]
     output = run("top", "--all-python", "--page", "processes", "-d", 1, "-r", 499, prefix=prefix).stdout
     assert set(re.findall(r"%  (\d+) python", output)) == {"2", "3"}
+
+
+def test_tasks_have_a_page(tmux, spawn):
+    process = spawn(find_python("3.13"), TARGETS / "awaits.py", "slow_and_quick")
+    process.stdout.readline()
+    tmux.start("--mode", "wall", "--tasks", "-p", process.pid)
+    tmux.wait_for(r"(?s)Tasks \d+%.*\[5 tasks\].*Coroutine\n.*  slow  ", absent="run_forever")
+    tmux.press("/", *"slow ", "Enter", "Enter")
+    tmux.wait_for(r"(?s)\[5 tasks\]  in slow\n.*  alternate  ", absent="  quick  ")
+    tmux.press("Left", "1")
+    tmux.wait_for("run_forever", absent="alternate")
+
+
+def test_tasks_tell_what_blocked_the_loop():
+    command = [find_python("3.13"), TARGETS / "awaits.py", "blocking"]
+    output = run("top", "--mode", "wall", "--tasks", "--interval", "1m", "--", *command).stdout
+    assert "blocking_call" in output.partition("kept an event loop from running")[2]
+
+
+def test_native_frames_are_rows_that_open(tmux, spawn):
+    code = "import zlib\ndef pack():\n  zlib.compress(bytes(1 << 20))\ndef check():\n  zlib.crc32(bytes(1 << 22))\n"
+    tmux.start("--native", "-p", spawn(find_python("3.13"), "-c", code + "while True: pack(); check()").pid)
+    tmux.wait_for(HELP_LINE)
+    tmux.press("/", *"libz", "Enter")
+    tmux.wait_for(r"  deflate  libz\.so", absent="  pack  ")
+    tmux.press("Left", "/", *"deflate libz", "Enter", "Enter")
+    tmux.wait_for(r"(?s)in deflate\n.*  pack  ", absent="  check  ")

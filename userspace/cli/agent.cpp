@@ -33,13 +33,6 @@ struct AgentOptions {
   std::string config_file;
 };
 
-CLI::Option* add_time_option(CLI::App& command, const std::string& names, Duration& time, const std::string& help) {
-  return command
-      .add_option_function<std::string>(
-          names, [&time](const std::string& text) { time = parse_duration(text); }, help)
-      ->type_name("TIME");
-}
-
 CLI::Option* add_size_option(CLI::App& command, const std::string& names, uint64_t& bytes, const std::string& help) {
   const CLI::Validator at_least_a_block(
       [](const std::string& text) { return std::strtoll(text.c_str(), nullptr, 10) < 4096 ? "give 4KB or more" : ""; },
@@ -173,7 +166,7 @@ Command add_agent_command(CLI::App& app) {
   add_sampling_options(*command, options->record);
   add_agent_options(*command, *options);
   command->footer(kAgentExamples);
-  return {command, [=] { return run_agent(*command, *options); }};
+  return {command, [=] { return run_agent(*command, *options); }, &options->record.target.command};
 }
 
 }  // namespace pybpfprof

@@ -4,6 +4,8 @@
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
 #include <functional>
+#include <string>
+#include <vector>
 
 namespace pybpfprof {
 
@@ -14,6 +16,7 @@ constexpr int kExitError = 2;
 struct Command {
   CLI::App* definition;
   std::function<int()> run;
+  std::vector<std::string>* launched = nullptr;  // Gets the words after --, if it can launch a command.
 };
 
 // Each adds its subcommand to `app`, and has a file of its own.

@@ -10,6 +10,7 @@
 #include "cli/compared_command.h"
 #include "cli/judging_options.h"
 #include "cli/target_options.h"
+#include "cli/tell.h"
 
 namespace pybpfprof {
 namespace {
@@ -23,7 +24,7 @@ struct CompareArguments {
   std::string head;
   size_t runs = 0;  // 0: until the answer is clear.
   size_t warmup = 1;
-  std::string max_time = "1m";
+  Duration max_time = std::chrono::minutes(1);
   std::string save;
   RecordOptions sampling;
   JudgingOptions judging;
@@ -38,7 +39,7 @@ class RoundProgress {
 
  private:
   static void show(const std::string& text) {
-    if (isatty(STDERR_FILENO) != 0) std::fprintf(stderr, "\033[K%s\r", text.c_str());
+    if (isatty(STDERR_FILENO) != 0) tell("\033[K{}\r", text);
   }
 };
 
@@ -47,14 +48,13 @@ class Contest {
   explicit Contest(const CompareArguments& arguments)
       : arguments_(arguments),
         options_(arguments.judging.parse()),
-        max_time_(parse_duration(arguments.max_time)),
         base_("base", arguments.base, arguments.sampling, arguments.save),
         head_("head", arguments.head, arguments.sampling, arguments.save) {
     options_.interleaved = true;
   }
 
   Comparison run() {
-    const TimePoint deadline = Clock::now() + max_time_;
+    const TimePoint deadline = Clock::now() + arguments_.max_time;
     for (size_t round = 0; round < arguments_.warmup; ++round) {
       const RoundProgress progress("Warming up");
       base_.warm_up();
@@ -107,7 +107,6 @@ class Contest {
 
   const CompareArguments& arguments_;
   ComparisonOptions options_;
-  Duration max_time_;
   ComparedCommand base_;
   ComparedCommand head_;
   std::random_device coin_;
@@ -119,7 +118,7 @@ int run_compare(CompareArguments& arguments) {
     throw Error("compare needs two commands",
                 "Give both, each in quotes: --base 'python old.py' --head 'python new.py'");
   }
-  const VerdictOutputs outputs(arguments.judging);
+  const VerdictOutputs outputs(arguments.judging, {});
   Contest contest(arguments);
   try {
     return outputs.report(contest.run());
@@ -141,11 +140,8 @@ Command add_compare_command(CLI::App& app) {
       ->add_option("--runs", arguments->runs, "Runs of each. Default: until the answer is clear or the time is spent")
       ->type_name("N")
       ->check(CLI::Range(size_t{1}, kMostCompareRuns).description(""));
-  command
-      ->add_option("--max-time", arguments->max_time,
-                   "The time to spend without --runs, though each runs at least 5 times")
-      ->type_name("T")
-      ->capture_default_str();
+  add_time_option(*command, "--max-time", arguments->max_time,
+                  "The time to spend without --runs, though each runs at least 5 times. Default: 1m");
   command->add_option("--warmup", arguments->warmup, "Runs of each that fill caches and are not counted")
       ->type_name("N")
       ->check(CLI::Range(size_t{0}, kMostCompareRuns).description(""))

@@ -7,6 +7,7 @@
 #include <sstream>
 
 #include "base/text.h"
+#include "cli/tell.h"
 #include "formats/output.h"
 #include "push/spool.h"
 #include "recorder/recorder.h"
@@ -31,7 +32,7 @@ class CommandLog {
     text.resize(std::max<ssize_t>(pread(fd(), text.data(), text.size(), start), 0));
     if (start > 0) text.replace(0, text.find('\n') + 1, "...\n");
     std::istringstream lines(text);
-    for (std::string line; std::getline(lines, line);) fmt::print(stderr, "| {}\n", printable(line));
+    for (std::string line; std::getline(lines, line);) tell("| {}\n", printable(line));
   }
 
  private:
@@ -71,7 +72,7 @@ Profile ComparedCommand::record() const {
   constexpr int kNotFound = 127;
   const int status = recorder.command_status().value_or(-1);
   if (status != 0) {
-    if (isatty(STDERR_FILENO) != 0) fmt::print(stderr, "\033[K");  // Progress may be showing.
+    if (isatty(STDERR_FILENO) != 0) tell("\033[K");  // Progress may be showing.
     log.print_end();
     throw Error(fmt::format("the {} command failed with status {}", side_, status),
                 status == kNotFound

@@ -14,18 +14,23 @@ struct DiffArguments {
   JudgingOptions judging;
 };
 
-std::vector<Profile> read_runs(const std::string& path) {
+std::vector<Profile> read_runs(const std::vector<std::string>& files) {
   std::vector<Profile> runs;
-  for (const std::string& file : profile_files(path)) runs.push_back(read_profile(file));
+  runs.reserve(files.size());
+  for (const std::string& file : files) runs.push_back(read_profile(file));
   return runs;
 }
 
 int run_diff(const DiffArguments& arguments) {
   ComparisonOptions options = arguments.judging.parse();
   options.interleaved = arguments.interleaved;
-  const VerdictOutputs outputs(arguments.judging);
-  const std::vector<Profile> base = read_runs(arguments.base);
-  return outputs.report(compare_runs(base, read_runs(arguments.head), options));
+  const std::vector<std::string> base_files = profile_files(arguments.base);
+  const std::vector<std::string> head_files = profile_files(arguments.head);
+  std::vector<std::string> inputs = base_files;
+  inputs.insert(inputs.end(), head_files.begin(), head_files.end());
+  const VerdictOutputs outputs(arguments.judging, inputs);
+  const std::vector<Profile> base = read_runs(base_files);
+  return outputs.report(compare_runs(base, read_runs(head_files), options));
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "cli/commands.h"
 #include "cli/target_options.h"
+#include "cli/tell.h"
 #include "formats/dump_writers.h"
 #include "formats/text_report.h"
 #include "os/output_file.h"
@@ -16,7 +17,7 @@ namespace {
 
 struct DumpArguments {
   RecordOptions options;
-  std::optional<Duration> after;
+  Duration after{};  // Zero if not given.
   bool json = false;
   bool locals = false;
 };
@@ -44,27 +45,28 @@ void print_dump(const Dump& dump, const DumpArguments& arguments) {
   if (dump.processes.empty()) throw_no_python(arguments.options.target, dump.profile.info);
   OutputFile("-").commit([&](std::ostream& out) { (arguments.json ? write_dump_json : write_dump_text)(out, dump); });
   const RecordingInfo gaps{.skipped = dump.profile.info.skipped, .notes = dump.profile.info.notes};
-  for (const std::string& line : describe_gaps(gaps)) fmt::print(stderr, "{}\n", line);
+  for (const std::string& line : describe_gaps(gaps)) tell("{}\n", line);
 }
 
 int run_dump(DumpArguments& arguments) {
   Target& target = arguments.options.target;
   check_target(target);
-  if (arguments.after && target.command.empty()) {
+  if (arguments.after != Duration{} && target.command.empty()) {
     throw Error("--after counts from the start of a command, and none was given", "Leave it out.");
   }
   Launched launched;
   if (!target.command.empty()) {
-    const Duration wait = arguments.after.value_or(std::chrono::seconds(1));
+    const Duration wait = arguments.after == Duration{} ? std::chrono::seconds(1) : arguments.after;
     launched = launch_and_wait(target, wait);
     if (launched.python_pids.empty()) {
-      fmt::print(stderr, "pybpfprof: nothing to dump: no Python process was left after {}\n", format_duration(wait));
+      tell("pybpfprof: nothing to dump: no Python process was left after {}\n  Give a shorter --after.\n",
+           format_duration(wait));
       return launched.status;
     }
     target = {.pids = launched.python_pids};
   }
   take_dump(arguments.options, arguments.locals, [&](const Dump& dump) { print_dump(dump, arguments); });
-  if (launched.pid) fmt::print(stderr, "The command still runs, as process {}.\n", *launched.pid);
+  tell_if_running(launched.pid);
   return launched.status;
 }
 
@@ -78,16 +80,12 @@ Command add_dump_command(CLI::App& app) {
   command.add_flag("--json", arguments->json, "Print JSON");
   command.add_flag("-l,--locals", arguments->locals, "Add arguments and local variables, which may hold secrets");
   command.add_flag("--tasks", arguments->options.tasks, "Add the tree of asyncio tasks");
-  command
-      .add_option_function<std::string>(
-          "--after", [arguments](const std::string& text) { arguments->after = parse_duration(text); },
-          "How long a command runs before the dump. Default: 1s")
-      ->type_name("TIME");
+  add_time_option(command, "--after", arguments->after, "How long a command runs before the dump. Default: 1s");
   command.footer(R"(Examples:
   pybpfprof dump -p 1234 --locals                why a process hangs
   pybpfprof dump -p 1234 --tasks                 what its asyncio tasks wait for
   pybpfprof dump --all-python --json             every Python on the machine)");
-  return {&command, [arguments] { return run_dump(*arguments); }};
+  return {&command, [arguments] { return run_dump(*arguments); }, &arguments->options.target.command};
 }
 
 }  // namespace pybpfprof

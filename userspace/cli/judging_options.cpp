@@ -4,28 +4,23 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <exception>
 
 #include "base/error.h"
 #include "cli/commands.h"
 #include "cli/config_file.h"
+#include "cli/output_rules.h"
 
 namespace pybpfprof {
 namespace {
 
-// -f settles a single output. Of several, it settles those whose names do not.
 DiffFormat diff_format_for(const std::string& path, const JudgingOptions& options) {
   const std::optional<DiffFormat> asked = diff_format_named(options.format);
   if (!asked && !options.format.empty()) {
     throw Error(fmt::format("--format does not know '{}'", options.format),
                 fmt::format("Choose from {}.", list_diff_formats()));
   }
-  if (asked && options.outputs.size() <= 1) return *asked;
-  if (const auto named = diff_format_of_path(path)) return *named;
-  if (asked) return *asked;
-  if (path == "-" || path.starts_with("/dev/")) return DiffFormat::table;
-  throw Error(fmt::format("the name '{}' does not tell its format", path),
-              fmt::format("Use one of these endings, or name the format with -f: {}.", list_diff_formats()));
+  return choose_format(path, options.outputs.size() <= 1, asked, diff_format_of_path(path), DiffFormat::table,
+                       list_diff_formats());
 }
 
 bool wants_colour() {
@@ -65,26 +60,25 @@ void add_judging_options(CLI::App& command, JudgingOptions& options) {
       ->configurable(false);
 }
 
-VerdictOutputs::VerdictOutputs(const JudgingOptions& options) {
+VerdictOutputs::VerdictOutputs(const JudgingOptions& options, const std::vector<std::string>& inputs) {
   const auto is_standard_output = [](const std::string& path) { return path == "-" || path == "/dev/stdout"; };
   if (std::ranges::none_of(options.outputs, is_standard_output)) {
     outputs_.emplace_back(OutputFile("-"), options.outputs.empty() ? diff_format_for("-", options) : DiffFormat::table);
   }
   for (const std::string& path : options.outputs)
     outputs_.emplace_back(OutputFile(path), diff_format_for(path, options));
+  std::vector<const OutputFile*> files;
+  files.reserve(outputs_.size());
+  for (const auto& [file, format] : outputs_) files.push_back(&file);
+  refuse_clashes(files, inputs);
 }
 
 int VerdictOutputs::report(const Comparison& comparison) const {
-  std::exception_ptr first_failure;  // One output's failure must not cost the others.
-  for (const auto& [file, format] : outputs_) {
-    try {
-      const bool coloured = format == DiffFormat::table && file.path() == "-" && wants_colour();
-      file.commit(coloured ? diff_table(comparison, true) : diff_report(comparison, format));
-    } catch (const Error&) {
-      if (!first_failure) first_failure = std::current_exception();
-    }
-  }
-  if (first_failure) std::rethrow_exception(first_failure);
+  write_each(outputs_, [&](const auto& output) {
+    const auto& [file, format] = output;
+    const bool coloured = format == DiffFormat::table && file.path() == "-" && wants_colour();
+    file.commit(coloured ? diff_table(comparison, true) : diff_report(comparison, format));
+  });
   return comparison.fails() ? kExitRegression : 0;
 }
 

@@ -30,8 +30,8 @@ void add_judging_options(CLI::App& command, JudgingOptions& options);
 // Where a verdict goes.
 class VerdictOutputs {
  public:
-  // Throws Error now for a name with no known format, or a file that cannot be written.
-  explicit VerdictOutputs(const JudgingOptions& options);
+  // Throws Error now for a name with no known format, or a file that cannot be written or is one of `inputs`.
+  VerdictOutputs(const JudgingOptions& options, const std::vector<std::string>& inputs);
 
   // Writes them all, and returns the exit status.
   int report(const Comparison& comparison) const;

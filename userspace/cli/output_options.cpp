@@ -3,10 +3,10 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <exception>
 
 #include "base/error.h"
 #include "cli/commands.h"
+#include "cli/output_rules.h"
 
 namespace pybpfprof {
 namespace {
@@ -26,16 +26,6 @@ std::vector<Group> parse_groups(const std::vector<std::string>& words) {
     if (std::ranges::find(groups, group) == groups.end()) groups.push_back(group);
   }
   return groups;
-}
-
-// -f settles a single output. Of several, it settles those whose names do not.
-Format format_for(const std::string& path, const OutputOptions& options) {
-  if (options.format && options.paths.size() == 1) return *options.format;
-  if (const auto named = format_of_path(path)) return *named;
-  if (options.format) return *options.format;
-  if (path == "-" || path.starts_with("/dev/")) return Format::folded;
-  throw Error(fmt::format("the name '{}' does not tell its format", path),
-              fmt::format("Use one of these endings, or name the format with -f: {}.", list_formats()));
 }
 
 }  // namespace
@@ -85,10 +75,8 @@ std::vector<Output> open_outputs(const OutputOptions& options, DefaultOutput fal
   std::vector<Output> outputs;
   if (options.paths.empty()) outputs.emplace_back("-", options.format.value_or(Format::table));
   for (const std::string& path : options.paths) {
-    if (std::ranges::count(options.paths, path) > 1) {
-      throw Error(fmt::format("the output {} is given twice", path), "Give each -o a name of its own.");
-    }
-    outputs.emplace_back(path, format_for(path, options));
+    outputs.emplace_back(path, choose_format(path, options.paths.size() == 1, options.format, format_of_path(path),
+                                             Format::folded, list_formats()));
   }
   for (const Output& output : outputs) {
     if (output.path() == "-" && is_binary(output.format) && isatty(STDOUT_FILENO) != 0) {
@@ -97,6 +85,13 @@ std::vector<Output> open_outputs(const OutputOptions& options, DefaultOutput fal
     }
   }
   return outputs;
+}
+
+std::vector<const OutputFile*> files_of(const std::vector<Output>& outputs) {
+  std::vector<const OutputFile*> files;
+  files.reserve(outputs.size());
+  for (const Output& output : outputs) files.push_back(&output.file);
+  return files;
 }
 
 bool needs_timeline(const std::vector<Output>& outputs) {
@@ -109,15 +104,7 @@ bool keeps_sources(const std::vector<Output>& outputs) {
 }
 
 void write_outputs(const Profile& profile, const std::vector<Output>& outputs, const ViewOptions& view) {
-  std::exception_ptr first_failure;
-  for (const Output& output : outputs) {
-    try {
-      write_output(profile, output, view);
-    } catch (const Error&) {
-      if (!first_failure) first_failure = std::current_exception();
-    }
-  }
-  if (first_failure) std::rethrow_exception(first_failure);
+  write_each(outputs, [&](const Output& output) { write_output(profile, output, view); });
 }
 
 }  // namespace pybpfprof

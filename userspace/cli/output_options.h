@@ -30,6 +30,8 @@ enum class DefaultOutput {
 // Call it before the work starts: it throws Error for a name with no known format, or a file that cannot be written.
 std::vector<Output> open_outputs(const OutputOptions& options, DefaultOutput fallback);
 
+std::vector<const OutputFile*> files_of(const std::vector<Output>& outputs);
+
 // Whether one of them needs Profile::timeline.
 bool needs_timeline(const std::vector<Output>& outputs);
 

@@ -7,9 +7,11 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/output_options.h"
+#include "cli/output_rules.h"
 #include "cli/stats.h"
 #include "cli/summary.h"
 #include "cli/target_options.h"
+#include "cli/tell.h"
 #include "recorder/recorder.h"
 
 namespace pybpfprof {
@@ -21,7 +23,7 @@ constexpr auto kCheckpointInterval = std::chrono::seconds(9);  // So that SIGKIL
 struct RecordArguments {
   RecordOptions options;
   OutputOptions output;
-  std::optional<Duration> duration;
+  Duration duration{};  // Zero for no end.
   std::string stats_path;
   std::optional<bool> source;
 };
@@ -38,7 +40,7 @@ void write_checkpoint(const Profile& profile, const std::vector<Output>& outputs
       write_output(profile, output, view);
     } catch (const Error& error) {
       // The recording goes on: there may be room again by its end.
-      fmt::print(stderr, "pybpfprof: no checkpoint: {}\n", printable(error.what()));
+      tell("pybpfprof: no checkpoint: {}\n", printable(error.what()));
     }
   }
 }
@@ -47,11 +49,10 @@ void sample_until_done(Recorder& recorder, const RecordArguments& arguments, con
   // A launched command has the terminal to itself.
   const bool shows_progress = isatty(STDERR_FILENO) && arguments.options.target.command.empty();
   const TimePoint start = Clock::now();
-  const TimePoint end = arguments.duration ? start + *arguments.duration : TimePoint::max();
+  const TimePoint end = arguments.duration == Duration{} ? TimePoint::max() : start + arguments.duration;
   TimePoint next_checkpoint = start + kCheckpointInterval;
   while (true) {
-    if (shows_progress)
-      fmt::print(stderr, "\r{}\033[K", progress_text(recorder.profile(), recorder.python_processes_seen()));
+    if (shows_progress) tell("\r{}\033[K", progress_text(recorder.profile(), recorder.python_processes_seen()));
     const TimePoint next = std::min({end, next_checkpoint, shows_progress ? Clock::now() + kProgressInterval : end});
     if (recorder.run_until(next) != Recorder::Stop::deadline || next == end) break;
     if (next == next_checkpoint) {
@@ -59,7 +60,16 @@ void sample_until_done(Recorder& recorder, const RecordArguments& arguments, con
       if (recorder.python_processes_seen() > 0) write_checkpoint(recorder.profile(), outputs, arguments.output.view);
     }
   }
-  if (shows_progress) fmt::print(stderr, "\r\033[K");
+  if (shows_progress) tell("\r\033[K");
+}
+
+void check_weight(std::optional<Measure> measure, const RecordOptions& options) {
+  if (measure == Measure::tasks && !options.tasks) {
+    throw Error("--weight tasks would show nothing, since no tasks are recorded", "Add --mode wall --tasks.");
+  }
+  if (measure == Measure::gil_blame && !records_waits(options.mode)) {
+    throw Error("--weight gil-blame would show nothing, since this mode records no waits", "Add --mode wall.");
+  }
 }
 
 int run_record(RecordArguments& arguments) {
@@ -67,8 +77,12 @@ int run_record(RecordArguments& arguments) {
   RecordOptions& options = arguments.options;
   check_target(options.target);
   complete_sampling_options(options, options.target.is_wide() ? kWideRate : kFocusedRate);
+  check_weight(arguments.output.view.measure, options);
   const std::vector<Output> outputs = open_outputs(arguments.output, DefaultOutput::new_files);
   const auto stats = arguments.stats_path.empty() ? std::nullopt : std::optional(OutputFile(arguments.stats_path));
+  std::vector<const OutputFile*> files = files_of(outputs);
+  if (stats) files.push_back(&*stats);
+  refuse_clashes(files, {});
   options.timeline |= needs_timeline(outputs);
   options.sources = keeps_sources(outputs) && arguments.source.value_or(!options.target.is_wide());
 
@@ -84,16 +98,16 @@ int run_record(RecordArguments& arguments) {
   if (recorder.python_processes_seen() == 0) {
     write_stats();
     if (status == 0) throw_no_python(options.target, profile.info);
-    fmt::print(stderr, "pybpfprof: the command failed with status {}, and no Python was profiled\n", status);
+    tell("pybpfprof: the command failed with status {}, and no Python was profiled\n", status);
     return status;
   }
-  fmt::print(stderr, "{}", summary_text(profile));
+  tell("{}", summary_text(profile));
   write_outputs(profile, outputs, arguments.output.view);
   write_stats();
   for (const Output& output : outputs) {
-    if (!output.file.is_stream()) fmt::print(stderr, "Wrote {}\n", printable(output.path()));
+    if (!output.file.is_stream()) tell("Wrote {}\n", printable(output.path()));
   }
-  if (const auto pid = recorder.running_command()) fmt::print(stderr, "The command still runs, as process {}.\n", *pid);
+  tell_if_running(recorder.running_command());
   return status;
 }
 
@@ -104,11 +118,8 @@ Command add_record_command(CLI::App& app) {
   CLI::App& command = *app.add_subcommand("record", "Sample a target and write a profile (the default command)");
   add_target_options(command, arguments->options.target);
   add_sampling_options(command, arguments->options);
-  command
-      .add_option_function<std::string>(
-          "-d,--duration", [arguments](const std::string& text) { arguments->duration = parse_duration(text); },
-          "Such as 30, 1.5m or 500ms. Default: until the targets end, or Ctrl-C")
-      ->type_name("TIME");
+  add_time_option(command, "-d,--duration", arguments->duration,
+                  "Such as 30, 1.5m or 500ms. Default: until the targets end, or Ctrl-C");
   add_output_options(command, arguments->output);
   command
       .add_flag_function(
@@ -125,7 +136,7 @@ Command add_record_command(CLI::App& app) {
   pybpfprof -- python app.py                     a command and all that it starts
   pybpfprof -p 1234 -d 30 --mode wall            where a running process waits
   pybpfprof --all-python -d 10 -o host.html      every Python on the machine)");
-  return {&command, [arguments] { return run_record(*arguments); }};
+  return {&command, [arguments] { return run_record(*arguments); }, &arguments->options.target.command};
 }
 
 }  // namespace pybpfprof

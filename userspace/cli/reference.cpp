@@ -12,7 +12,7 @@ namespace {
 
 // CLI11 appends what each validator says to the type's name: "TEXT:{a,b}", "HZ:INT in [1 - 9]".
 OptionEntry entry_for(const CLI::Option& option) {
-  OptionEntry entry{.help = option.get_description(), .group = option.get_group(), .variable = option.get_envname()};
+  OptionEntry entry{.help = help_of(option), .group = option.get_group()};
   for (const std::string& name : option.get_snames()) entry.names.push_back("-" + name);
   for (const std::string& name : option.get_lnames()) entry.names.push_back("--" + name);
   if (option.get_items_expected_max() == 0) return entry;
@@ -28,6 +28,13 @@ OptionEntry entry_for(const CLI::Option& option) {
 }
 
 }  // namespace
+
+std::string help_of(const CLI::Option& option) {
+  std::string text = option.get_description();
+  if (!option.get_default_str().empty()) text += ". Default: " + option.get_default_str();
+  if (!option.get_envname().empty()) text += ". Default: $" + option.get_envname();
+  return text;
+}
 
 bool CommandEntry::launches() const {
   return std::ranges::any_of(arguments, [](const OptionEntry& argument) { return argument.value == "COMMAND"; });
@@ -49,7 +56,9 @@ std::vector<CommandEntry> list_commands(const CLI::App& app) {
 Command add_generate_command(CLI::App& app) {
   CLI::App* command = app.add_subcommand("generate", "Print the man page, or the completions for a shell");
   const auto kind = std::make_shared<std::string>();
-  command->add_option("KIND", *kind, "What to print")->required()->check(CLI::IsMember({"man", "bash", "zsh"}));
+  command->add_option("KIND", *kind, "What to print: man, bash or zsh")
+      ->required()
+      ->check(CLI::IsMember({"man", "bash", "zsh"}));
   command->footer(R"(Examples:
   source <(pybpfprof generate bash)
   pybpfprof generate zsh > ~/.zfunc/_pybpfprof

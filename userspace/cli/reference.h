@@ -7,13 +7,15 @@
 // The manual and the completions, which are made from the same definitions as --help.
 namespace pybpfprof {
 
+// Its description, with its default.
+std::string help_of(const CLI::Option& option);
+
 struct OptionEntry {
   std::vector<std::string> names;  // With their dashes. None for a positional argument.
   std::string value;               // "FILE", "cpu|wall"; empty for a switch.
   std::vector<std::string> choices;
   std::string help;
   std::string group;
-  std::string variable;  // Of the environment.
   bool repeatable = false;
 };
 

@@ -43,8 +43,7 @@ std::string man_entry(const OptionEntry& option) {
   std::string head = option.names.empty() ? "" : "\\fB" + roff(absl::StrJoin(option.names, ", ")) + "\\fR";
   const std::string value = option.choices.empty() ? option.value : absl::StrJoin(option.choices, "|");
   if (!value.empty()) head += (head.empty() ? "\\fI" : " \\fI") + roff(value) + "\\fR";
-  const std::string variable = option.variable.empty() ? "" : ". Also from $" + option.variable;
-  return fmt::format(".TP\n{}\n{}\n", head, roff(option.help + variable));
+  return fmt::format(".TP\n{}\n{}\n", head, roff(option.help));
 }
 
 std::string man_synopsis(const CommandEntry& command) {

@@ -1,6 +1,6 @@
 #include <fmt/core.h>
 
-#include <filesystem>
+#include <algorithm>
 #include <memory>
 #include <set>
 
@@ -9,6 +9,7 @@
 #include "base/error.h"
 #include "cli/commands.h"
 #include "cli/output_options.h"
+#include "cli/output_rules.h"
 #include "formats/input.h"
 #include "push/window_folder.h"
 
@@ -29,7 +30,11 @@ struct ReportOptions {
 std::vector<std::string> input_files(const ReportOptions& options) {
   const auto now = floor<std::chrono::milliseconds>(std::chrono::system_clock::now());
   const WallTime since = options.since.empty() ? WallTime::min() : parse_moment(options.since, now);
-  const WallTime until = options.until.empty() ? WallTime::max() : parse_moment(options.until, now);
+  WallTime until = options.until.empty() ? WallTime::max() : parse_moment(options.until, now);
+  // A time of day is the last that has passed, but a range may still be open: --since 14:00 --until 14:30, at 14:10.
+  if (since > until && options.until.find(':') != std::string::npos) {
+    until = parse_moment(options.until, now + std::chrono::hours(12));
+  }
   if (since > until) throw Error("--since is later than --until", "Swap them.");
   const bool by_time = !options.since.empty() || !options.until.empty();
   std::vector<std::string> files;
@@ -40,14 +45,14 @@ std::vector<std::string> input_files(const ReportOptions& options) {
   return files;
 }
 
-void refuse_to_replace_inputs(const std::vector<std::string>& files, const std::vector<Output>& outputs) {
-  for (const Output& output : outputs) {
-    for (const std::string& file : files) {
-      std::error_code missing;
-      if (output.file.is_stream() || !std::filesystem::equivalent(file, output.path(), missing)) continue;
-      throw Error(fmt::format("{} is both an input and an output", output.path()),
-                  "Give the output another name or folder.");
-    }
+// --tree is for text, and leaves a file whose name asks for another format in that format.
+void turn_tables_into_trees(std::vector<Output>& outputs) {
+  for (Output& output : outputs) {
+    const Format named = format_of_path(output.path()).value_or(Format::tree);
+    output.format = named == Format::table ? Format::tree : named;
+  }
+  if (std::ranges::count(outputs, Format::tree, &Output::format) == 0) {
+    throw Error("--tree is text, and no output is", "Leave it out, or add -o - to print the tree as well.");
   }
 }
 
@@ -114,8 +119,9 @@ int run_report(ReportOptions& options) {
   options.output.view.by_total = options.sort == "total";
   check_filter(options.filter);
   const std::vector<std::string> files = input_files(options);
-  const std::vector<Output> outputs = open_outputs(options.output, DefaultOutput::table);
-  refuse_to_replace_inputs(files, outputs);
+  std::vector<Output> outputs = open_outputs(options.output, DefaultOutput::table);
+  if (options.tree) turn_tables_into_trees(outputs);
+  refuse_clashes(files_of(outputs), files);
 
   Profile profile = read_merged(files);
   apply_filter(profile, options.filter);
@@ -166,7 +172,7 @@ Command add_report_command(CLI::App& app) {
 
   constexpr const char* kText = "Tables and trees";
   ViewOptions& view = options->output.view;
-  command->add_flag("--tree", options->tree, "Print the call tree; short for -f tree")
+  command->add_flag("--tree", options->tree, "The call tree, in place of the table")
       ->excludes("--format")
       ->group(kText);
   command->add_option("-n,--limit", view.rows, "Rows of the table; 0 is all")
@@ -180,6 +186,7 @@ Command add_report_command(CLI::App& app) {
       ->capture_default_str()
       ->group(kText);
   command->add_option("--min-percent", view.min_percent, "Leave smaller calls out of the tree")
+      ->transform([](const std::string& text) { return text.substr(0, text.size() - text.ends_with('%')); })
       ->check(CLI::Range(0.0, 100.0).description(""))
       ->type_name("P")
       ->capture_default_str()

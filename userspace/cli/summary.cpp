@@ -56,11 +56,6 @@ std::string gil_text(const Profile& profile, int64_t waited) {
                      printable(frame_text(profile, profile[worst->first])), name_of(Measure::gil_blame));
 }
 
-uint64_t lost_in(const RecordingInfo& info) {
-  return std::accumulate(info.lost.begin(), info.lost.end(), uint64_t{0},
-                         [](uint64_t sum, const auto& entry) { return sum + entry.second; });
-}
-
 }  // namespace
 
 std::string summary_text(const Profile& profile) {
@@ -74,14 +69,14 @@ std::string summary_text(const Profile& profile) {
   } else if (info.samples_taken == 0) {
     text += "Python was never on a CPU. To see what it waits for, add --mode wall.\n";
   }
-  text += fmt::format("{} samples taken, {} lost.\n", info.samples_taken, lost_in(info));
+  text += fmt::format("{} samples taken, {} lost.\n", info.samples_taken, lost_samples(info));
   for (const std::string& gap : describe_gaps(info)) text += fmt::format("  {}\n", gap);
   return text;
 }
 
 std::string progress_text(const Profile& profile, size_t python_processes) {
   return fmt::format("{:.0f} s: {} samples, {} lost, {} Python process{}. Ctrl-C stops.",
-                     to_seconds(profile.info.duration), profile.info.samples_taken, lost_in(profile.info),
+                     to_seconds(profile.info.duration), profile.info.samples_taken, lost_samples(profile.info),
                      python_processes, python_processes == 1 ? "" : "es");
 }
 

@@ -1,5 +1,7 @@
 #include "cli/target_options.h"
 
+#include <absl/strings/numbers.h>
+#include <absl/strings/str_split.h>
 #include <fmt/core.h>
 
 #include "base/error.h"
@@ -8,14 +10,37 @@
 
 namespace pybpfprof {
 
+namespace {
+
 constexpr int kHighestRate = 100'000;  // The kernel's timer is not set to less than 10 us.
+
+// pgrep puts a newline between pids, and pidof a space.
+std::vector<int> parse_pids(const std::vector<std::string>& lists) {
+  std::vector<int> pids;
+  for (const std::string& list : lists) {
+    const std::vector<std::string> words = absl::StrSplit(list, absl::ByAnyChar(", \n"), absl::SkipEmpty());
+    if (words.empty()) throw Error("--pid was given no pid", "If pgrep was to supply it, it found no such process.");
+    for (const std::string& word : words) {
+      if (!absl::SimpleAtoi(word, &pids.emplace_back())) {
+        throw Error(fmt::format("'{}' is not a pid", word), "Give a number. `pgrep -f NAME` finds it by name.");
+      }
+    }
+  }
+  return pids;
+}
+
+}  // namespace
 
 void add_target_options(CLI::App& command, Target& target) {
   constexpr const char* kGroup = "Target";
-  command.add_option("command", target.command, "After --: run it, and follow all its descendants")->type_name("");
-  command.add_option("-p,--pid", target.pids, "These processes (repeatable)")
+  command.add_option("command", CLI::callback_t(), "After --: run it, and follow all its descendants")
+      ->expected(0, -1)
+      ->allow_extra_args();
+  command
+      .add_option_function<std::vector<std::string>>(
+          "-p,--pid", [&target](const std::vector<std::string>& lists) { target.pids = parse_pids(lists); },
+          "These processes (repeatable)")
       ->type_name("PID")
-      ->delimiter(',')
       ->allow_extra_args(false)
       ->group(kGroup);
   command.add_flag("-s,--subprocesses", target.subprocesses, "With --pid: their descendants too")->group(kGroup);
@@ -33,12 +58,11 @@ void add_target_options(CLI::App& command, Target& target) {
 void add_sampling_options(CLI::App& command, RecordOptions& options) {
   constexpr const char* kGroup = "Sampling";
   options.rate = 0;
-  const auto set_rate = [&options](int rate) {
-    if (rate < 1 || rate > kHighestRate) {
-      throw Error(fmt::format("--rate {} is out of range", rate),
+  const auto set_rate = [&options](const std::string& text) {
+    if (!absl::SimpleAtoi(text, &options.rate) || options.rate < 1 || options.rate > kHighestRate) {
+      throw Error(fmt::format("--rate {} is out of range, or not a whole number", text),
                   fmt::format("Give 1 to {} samples a second.", kHighestRate));
     }
-    options.rate = rate;
   };
   const auto set_mode = [&options](const std::string& name) {
     const auto mode = mode_named(name);
@@ -46,7 +70,7 @@ void add_sampling_options(CLI::App& command, RecordOptions& options) {
     options.mode = *mode;
   };
   command
-      .add_option_function<int>(
+      .add_option_function<std::string>(
           "-r,--rate", set_rate,
           fmt::format("Samples a second: {} to record a command or pid, else {}", kFocusedRate, kWideRate))
       ->type_name("HZ")
@@ -73,16 +97,19 @@ void add_frame_options(CLI::App& command, RecordOptions& options) {
   command.add_flag("--kernel", options.kernel, "Add kernel frames")->group(kGroup);
 }
 
+CLI::Option* add_time_option(CLI::App& command, const std::string& names, Duration& time, const std::string& help) {
+  return command
+      .add_option_function<std::string>(
+          names, [&time](const std::string& text) { time = parse_duration(text); }, help)
+      ->type_name("TIME");
+}
+
 void check_target(const Target& target) {
   constexpr const char* kRemedy = "Give one of: -- COMMAND, --pid PID, --all-python, --cgroup PATH, --container ID.";
   const int kinds = !target.command.empty() + !target.pids.empty() + target.all_python +
                     (!target.cgroups.empty() || !target.containers.empty());
   if (kinds == 0) throw Error("no target was given", kRemedy);
-  if (kinds > 1) {
-    const std::string stray =
-        target.command.empty() ? "" : fmt::format(" ('{}' was taken for a command)", target.command[0]);
-    throw Error("more than one kind of target was given" + stray, kRemedy);
-  }
+  if (kinds > 1) throw Error("more than one kind of target was given", kRemedy);
 }
 
 void complete_sampling_options(RecordOptions& options, int default_rate) {

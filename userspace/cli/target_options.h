@@ -5,12 +5,16 @@
 
 namespace CLI {
 class App;
-}
+class Option;
+}  // namespace CLI
 
 namespace pybpfprof {
 
-// Adds the TARGET options, and the command after `--`. `target` must outlive `command`.
+// Adds the TARGET options. The command after `--` comes through Command::launched. `target` must outlive `command`.
 void add_target_options(CLI::App& command, Target& target);
+
+// Adds an option that takes a time such as 30s. That is never zero, so zero can stand for "not given".
+CLI::Option* add_time_option(CLI::App& command, const std::string& names, Duration& time, const std::string& help);
 
 // Adds -r, --mode, --no-idle and the options that add frames. Sets the rate to 0, which stands for the default.
 void add_sampling_options(CLI::App& command, RecordOptions& options);

@@ -1,5 +1,5 @@
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <array>
 #include <memory>
@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "cli/commands.h"
 #include "cli/target_options.h"
+#include "cli/tell.h"
 #include "os/output_file.h"
 #include "recorder/recorder.h"
 #include "tui/rolling_window.h"
@@ -18,29 +19,38 @@ namespace {
 
 struct TopOptions {
   RecordOptions record;
-  std::string duration;
-  std::string interval = "1s";
-  std::string window = "10s";
-  std::string page = "functions";
+  Duration duration{};  // Zero for no end.
+  Duration interval = std::chrono::seconds(1);
+  Duration window = std::chrono::seconds(10);
+  std::string page;
   size_t rows = 20;
 };
+
+TopPage first_page(const TopOptions& options) {
+  const TopPage usual = options.record.tasks ? TopPage::tasks : TopPage::functions;
+  const TopPage page = kTopPageNames.find(options.page).value_or(usual);
+  if (page == TopPage::tasks && !options.record.tasks) {
+    throw Error("--page tasks would show nothing, since no tasks are recorded", "Add --mode wall --tasks.");
+  }
+  return page;
+}
 
 // Moves windows from the recorder to the view.
 class TopFeed {
  public:
   explicit TopFeed(const TopOptions& options)
-      : view(*kTopPageNames.find(options.page)),
-        interval_(parse_duration(options.interval)),
-        duration_(options.duration.empty() ? std::nullopt : std::optional(parse_duration(options.duration))),
-        window_(parse_duration(options.window)),
+      : view(first_page(options), options.record.tasks),
+        interval_(options.interval),
+        duration_(options.duration),
+        window_(options.window),
         recorder_(options.record),
         start_(Clock::now()),
         next_update_(start_ + interval_) {}
 
   // Returns after the next update, or once `readable` is.
   void wait(int readable = -1) {
-    const bool is_last = duration_ && next_update_ >= start_ + *duration_;
-    const Recorder::Stop stop = recorder_.run_until(is_last ? start_ + *duration_ : next_update_, readable);
+    const bool is_last = duration_ != Duration{} && next_update_ >= start_ + duration_;
+    const Recorder::Stop stop = recorder_.run_until(is_last ? start_ + duration_ : next_update_, readable);
     if (stop == Recorder::Stop::readable) return;
     ended = is_last || stop != Recorder::Stop::deadline;
     window_.add(ended ? recorder_.finish() : recorder_.take_window());
@@ -53,8 +63,7 @@ class TopFeed {
     if (!std::exchange(ended, true)) window_.add(recorder_.finish());
     const int status = recorder_.command_status().value_or(0);
     if (status == 0 && recorder_.python_processes_seen() == 0) throw_no_python(target, window_.merged().info);
-    if (const auto pid = recorder_.running_command())
-      fmt::print(stderr, "The command still runs, as process {}.\n", *pid);
+    tell_if_running(recorder_.running_command());
     return status;
   }
 
@@ -63,7 +72,7 @@ class TopFeed {
 
  private:
   Duration interval_;
-  std::optional<Duration> duration_;
+  Duration duration_;
   RollingWindow window_;
   Recorder recorder_;
   TimePoint start_;
@@ -138,25 +147,24 @@ Command add_top_command(CLI::App& app) {
   pybpfprof top -p 1234 --mode wall)");
   add_target_options(*command, options->record.target);
   add_sampling_options(*command, options->record);
-  const auto add_time = [&](const char* names, std::string& value, const char* help) {
-    command->add_option(names, value, help)->type_name("T")->capture_default_str();
-  };
-  add_time("-d,--duration", options->duration, "Stop after this long");
-  add_time("--interval", options->interval, "Time between updates");
-  add_time("--window", options->window, "How far back the figures reach");
+  add_time_option(*command, "-d,--duration", options->duration, "Stop after this long");
+  add_time_option(*command, "--interval", options->interval, "Time between updates. Default: 1s");
+  add_time_option(*command, "--window", options->window, "How far back the figures reach. Default: 10s");
   const std::vector<std::string> pages(kTopPageNames.names.begin(), kTopPageNames.names.end());
-  command->add_option("--page", options->page, "The table to start with")
-      ->check(CLI::IsMember(pages))
-      ->capture_default_str();
+  command->add_option("--page", options->page, "The table to start with. Default: tasks with --tasks, else functions")
+      ->check(CLI::IsMember(pages).description(""))
+      ->type_name(fmt::format("{}", fmt::join(pages, "|")));
   command->add_option("-n,--limit", options->rows, "Rows of a table that is printed without a terminal; 0 is all")
       ->check(CLI::Range(0, INT32_MAX).description(""))
       ->type_name("N")
       ->capture_default_str();
-  return {command, [options] {
+  return {command,
+          [options] {
             check_target(options->record.target);
             complete_sampling_options(options->record, kWideRate);
             return Terminal::is_available() ? show_screen(*options) : print_tables(*options);
-          }};
+          },
+          &options->record.target.command};
 }
 
 }  // namespace pybpfprof
