@@ -11,16 +11,18 @@ std::string_view name_of(Measure measure) { return kMeasureNames.name(measure); 
 std::optional<Measure> measure_named(std::string_view name) { return kMeasureNames.find(name); }
 
 int64_t total_of(const Profile& profile, Measure measure) {
-  int64_t total = 0;
-  for (const Sample& sample : profile.samples()) total += weight_of(sample, measure);
-  return total;
+  if (measure == Measure::gil_blame) return profile.total_gil_blame();
+  return measure == Measure::tasks ? profile.task_periods() : profile.total_periods() - profile.task_periods();
+}
+
+std::string_view describe(Mode mode) {
+  return EnumNames<Mode, 4>{{"CPU time", "wall time", "off-CPU time", "time holding the GIL"}}.name(mode);
 }
 
 std::string_view describe(Measure measure, const RecordingInfo& info) {
-  constexpr EnumNames<Mode, 4> kThreadTime{{"CPU time", "wall time", "off-CPU time", "time holding the GIL"}};
   if (measure == Measure::tasks) return "time of waiting tasks";
   if (measure == Measure::gil_blame) return "GIL waits caused";
-  return info.period == Duration{} ? "samples" : kThreadTime.name(info.mode);
+  return info.period == Duration{} ? "samples" : describe(info.mode);
 }
 
 std::string format_weight(int64_t periods, const RecordingInfo& info) {

@@ -25,6 +25,7 @@ inline int64_t weight_of(const Sample& sample, Measure measure) {
 int64_t total_of(const Profile& profile, Measure measure);
 
 // "CPU time", "wall time", "time of waiting tasks" and so on.
+std::string_view describe(Mode mode);
 std::string_view describe(Measure measure, const RecordingInfo& info);
 
 // "1.25 s", or the plain count where the period is unknown.

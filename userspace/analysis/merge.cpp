@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 
 #include "analysis/measure.h"
@@ -108,11 +107,9 @@ void add_scaled(Profile& into, const Profile& from) {
   }
 
   const Duration offset = align_starts(into, from);
-  const size_t older_spans = into.timeline.size();
   for (const TimelineSpan& span : from.timeline) {
     into.timeline.push_back({copier.copy(span.key), span.start + offset, span.length});
   }
-  if (older_spans != 0 && !from.timeline.empty()) std::ranges::stable_sort(into.timeline, {}, &TimelineSpan::start);
   for (const auto& [file, text] : from.sources) into.sources[file] = merge_excerpts(into.sources[file], text);
 }
 

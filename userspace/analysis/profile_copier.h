@@ -4,7 +4,6 @@
 
 #include <functional>
 #include <optional>
-#include <tuple>
 #include <vector>
 
 #include "profile/profile.h"
@@ -13,6 +12,7 @@ namespace pybpfprof {
 
 // Turns the ids of one profile into those of another, and copies what is needed on first use.
 // A process or thread that the destination already has is not added again.
+// The cost follows what is copied, and not the size of either profile.
 class ProfileCopier {
  public:
   // Gets a frame of the source. Returns the frame to copy in its place, still in the source's ids, or none to drop it.
@@ -25,10 +25,6 @@ class ProfileCopier {
   ThreadId copy(ThreadId id);
 
  private:
-  using ProcessKey = std::tuple<int, int64_t, StringId, StringId>;
-  using ThreadKey = std::tuple<ProcessId, int, StringId>;
-  static ProcessKey key_of(const Process& process);
-
   StringId copy(StringId id) { return to_.intern(from_[id]); }
   std::optional<FrameId> copy(FrameId id);
   ProcessId copy(ProcessId id);
@@ -37,11 +33,9 @@ class ProfileCopier {
   Profile& to_;
   FrameRule rule_;
   absl::flat_hash_map<FrameId, std::optional<FrameId>> frames_;
-  std::vector<StackId> stacks_;
+  absl::flat_hash_map<StackId, StackId> stacks_;
+  absl::flat_hash_map<ThreadId, ThreadId> threads_;
   std::vector<StackId> uncopied_;  // Scratch space.
-  std::vector<std::optional<ThreadId>> threads_;
-  absl::flat_hash_map<ProcessKey, ProcessId> known_processes_;
-  absl::flat_hash_map<ThreadKey, ThreadId> known_threads_;
 };
 
 }  // namespace pybpfprof

@@ -4,7 +4,8 @@
 
 #include <algorithm>
 
-#include "analysis/call_paths.h"
+#include "analysis/frame_text.h"
+#include "analysis/measure.h"
 #include "base/error.h"
 
 namespace pybpfprof {
@@ -17,8 +18,7 @@ bool has_gil(const Profile& profile, ProcessId process) {
 
 }  // namespace
 
-Timeline::Timeline(const Profile& profile)
-    : profile_(profile), frame_labels_(profile.frames().size()), thread_labels_(profile.threads().size()) {
+Timeline::Timeline(const Profile& profile) : profile_(profile), stack_slices_(profile.stacks().size()) {
   if (profile.timeline.empty() && total_of(profile, Measure::threads) != 0) {
     throw Error("the profile holds totals, but not the order in time that a timeline needs",
                 "Record again with --timeline, or straight to the timeline with -o FILE.trace.json.");
@@ -31,7 +31,7 @@ Timeline::Timeline(const Profile& profile)
     const auto add_to = [&](int tid, std::string_view name, std::optional<ThreadId> id) {
       const Process& process = profile[thread.process];
       tracks.try_emplace({process.pid, process.start_time, tid, name}, Track{thread.process, id})
-          .first->second.spans.push_back(&span);
+          .first->second.spans.push_back({&span});
     };
     add_to(thread.tid, profile[thread.name], span.key.thread);
     if (span.key.state == State::cpu && has_gil(profile, thread.process)) add_to(-1, "", std::nullopt);
@@ -40,8 +40,9 @@ Timeline::Timeline(const Profile& profile)
     labels_.push_back({fmt::format("[{}]", pybpfprof::name_of(static_cast<State>(i))), "", "state"});
   }
   for (auto& [key, track] : tracks) {
-    std::ranges::stable_sort(track.spans, {}, &TimelineSpan::start);
-    add_labels(track);
+    std::ranges::stable_sort(track.spans, {}, [](const Track::Span& entry) { return entry.span->start; });
+    for (auto& [span, slice] : track.spans)
+      slice = track.thread ? innermost_slice(span->key) : holder_slice(span->key.thread);
     tracks_.push_back(std::move(track));
   }
 }
@@ -52,57 +53,61 @@ std::string Timeline::name_of(const Track& track) const {
   return std::string(name.empty() ? "thread" : name);
 }
 
-// 0, which is the label of State::unknown, stands for "not labelled yet".
-void Timeline::add_labels(const Track& track) {
-  constexpr std::string_view kKinds[] = {"python", "native", "kernel", "marker"};
-  for (const TimelineSpan* span : track.spans) {
-    if (!track.thread) {
-      if (uint32_t& label = thread_labels_[index_of(span->key.thread)]; label == 0) {
-        label = labels_.size();
-        labels_.push_back({thread_text(profile_, span->key.thread), "", "gil"});
-      }
-      continue;
-    }
-    for (StackId stack = span->key.stack; stack != StackId{}; stack = profile_[stack].caller) {
-      uint32_t& label = frame_labels_[index_of(profile_[stack].frame)];
-      if (label != 0) continue;
-      const Frame frame = at_granularity(profile_[profile_[stack].frame], Granularity::function);
-      const auto [entry, added] = function_labels_.try_emplace(frame, labels_.size());
-      if (added) {
-        labels_.push_back(
-            {frame_name(profile_, frame), frame_place(profile_, frame), kKinds[static_cast<size_t>(frame.kind)]});
-      }
-      label = entry->second;
-    }
-  }
+uint32_t Timeline::nest(uint32_t outer, uint32_t label) {
+  const auto [entry, added] = slice_indexes_.try_emplace({outer, label}, slices_.size());
+  if (added) slices_.push_back({outer, label, slices_[outer].depth + 1});
+  return entry->second;
 }
 
-void Timeline::slices_of(const Track& track, const SampleKey& key, std::vector<uint32_t>& labels) const {
-  labels.clear();
-  if (!track.thread) return labels.push_back(thread_labels_[index_of(key.thread)]);
-  if (key.state > State::cpu || key.stack == StackId{}) labels.push_back(static_cast<uint32_t>(key.state));
-  for (StackId stack = key.stack; stack != StackId{}; stack = profile_[stack].caller) {
-    labels.push_back(frame_labels_[index_of(profile_[stack].frame)]);
+uint32_t Timeline::function_label(FrameId id) {
+  const Frame frame = at_granularity(profile_[id], Granularity::function);
+  const auto [entry, added] = function_labels_.try_emplace(frame, labels_.size());
+  if (added)
+    labels_.push_back({frame_name(profile_, frame), frame_place(profile_, frame), pybpfprof::name_of(frame.kind)});
+  return entry->second;
+}
+
+uint32_t Timeline::holder_slice(ThreadId thread) {
+  const auto [entry, added] = holder_labels_.try_emplace(thread, labels_.size());
+  if (added) labels_.push_back({thread_text(profile_, thread), "", "gil"});
+  return nest(0, entry->second);
+}
+
+uint32_t Timeline::innermost_slice(const SampleKey& key) {
+  std::vector<StackId> unseen;
+  StackId stack = key.stack;
+  for (; stack != StackId{} && stack_slices_[index_of(stack)] == 0; stack = profile_[stack].caller)
+    unseen.push_back(stack);
+  uint32_t slice = stack_slices_[index_of(stack)];
+  for (; !unseen.empty(); unseen.pop_back()) {
+    slice = stack_slices_[index_of(unseen.back())] = nest(slice, function_label(profile_[unseen.back()].frame));
   }
-  std::ranges::reverse(labels);
+  return key.state > State::cpu || slice == 0 ? nest(slice, static_cast<uint32_t>(key.state)) : slice;
 }
 
 void Timeline::walk(const Track& track, const std::function<void(Duration, std::optional<uint32_t>)>& edge) const {
   const Duration jitter = profile_.info.period / 2;  // Timers are not exact, so a smaller gap is none.
-  std::vector<uint32_t> open;
-  std::vector<uint32_t> next;
-  const auto close_down_to = [&](size_t depth, Duration time) {
-    for (; open.size() > depth; open.pop_back()) edge(time - origin_, std::nullopt);
+  uint32_t open = 0;
+  std::vector<uint32_t> beginning;  // Innermost first.
+  const auto move_to = [&](uint32_t slice, Duration time) {
+    for (uint32_t shared = slice; open != shared;) {
+      if (slices_[open].depth >= slices_[shared].depth) {
+        edge(time - origin_, std::nullopt);
+        open = slices_[open].outer;
+      } else {
+        beginning.push_back(slices_[shared].label);
+        shared = slices_[shared].outer;
+      }
+    }
+    for (open = slice; !beginning.empty(); beginning.pop_back()) edge(time - origin_, beginning.back());
   };
   Duration end = origin_;
-  for (const TimelineSpan* span : track.spans) {
-    if (span->start - end > jitter) close_down_to(0, end);
-    slices_of(track, span->key, next);
-    close_down_to(shared_depth(open, next), span->start);
-    while (open.size() < next.size()) edge(span->start - origin_, open.emplace_back(next[open.size()]));
+  for (const auto& [span, slice] : track.spans) {
+    if (span->start - end > jitter) move_to(0, end);
+    move_to(slice, span->start);
     end = span->start + span->length;
   }
-  close_down_to(0, end);
+  move_to(0, end);
 }
 
 }  // namespace pybpfprof

@@ -10,9 +10,14 @@ namespace pybpfprof {
 
 // A row of a timeline: a thread, or who holds a process's GIL.
 struct Track {
+  struct Span {
+    const TimelineSpan* span = nullptr;
+    uint32_t slice = 0;  // The innermost. Only Timeline can read it.
+  };
+
   ProcessId process{};
   std::optional<ThreadId> thread;
-  std::vector<const TimelineSpan*> spans;
+  std::vector<Span> spans;
 };
 
 // What a slice is called. Slices of one function share one.
@@ -38,15 +43,26 @@ class Timeline {
   void walk(const Track& track, const std::function<void(Duration, std::optional<uint32_t>)>& edge) const;
 
  private:
-  void add_labels(const Track& track);
-  void slices_of(const Track& track, const SampleKey& key, std::vector<uint32_t>& labels) const;
+  // Slices form a tree whose root is 0, so a step in time costs only the slices that begin or end.
+  struct Slice {
+    uint32_t outer = 0;
+    uint32_t label = 0;
+    uint32_t depth = 0;
+  };
+
+  uint32_t nest(uint32_t outer, uint32_t label);
+  uint32_t function_label(FrameId id);
+  uint32_t holder_slice(ThreadId thread);
+  uint32_t innermost_slice(const SampleKey& key);
 
   const Profile& profile_;
   Duration origin_{};
   std::vector<Track> tracks_;
   std::vector<SliceLabel> labels_;  // The first are those of the states.
-  std::vector<uint32_t> frame_labels_;
-  std::vector<uint32_t> thread_labels_;
+  std::vector<Slice> slices_{1};
+  std::vector<uint32_t> stack_slices_;  // By stack id; 0 until it is used.
+  absl::flat_hash_map<std::pair<uint32_t, uint32_t>, uint32_t> slice_indexes_;
+  absl::flat_hash_map<ThreadId, uint32_t> holder_labels_;
   absl::flat_hash_map<Frame, uint32_t> function_labels_;
 };
 

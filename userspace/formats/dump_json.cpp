@@ -2,7 +2,6 @@
 #include <ostream>
 
 #include "analysis/frame_text.h"
-#include "base/enum_names.h"
 #include "formats/dump_writers.h"
 
 namespace pybpfprof {
@@ -11,9 +10,8 @@ namespace {
 using DumpJson = nlohmann::ordered_json;
 
 DumpJson frame_json(const Profile& profile, FrameId id) {
-  constexpr EnumNames<FrameKind, 4> kFrameKinds{{"python", "native", "kernel", "marker"}};
   const Frame& frame = profile[id];
-  DumpJson result{{"kind", kFrameKinds.name(frame.kind)}, {"name", frame_name(profile, frame)}};
+  DumpJson result{{"kind", name_of(frame.kind)}, {"name", frame_name(profile, frame)}};
   if (frame.file != StringId{} || frame.kind == FrameKind::python) {
     result["file"] = profile[frame.file];
     result["line"] = frame.line;

@@ -157,16 +157,8 @@ class FoldedParser {
         state = state_named(profile_[token.name]).value_or(State::unknown);
       }
     }
-    loader_.add({loader_.stack(frames_), thread_id(process, thread), state}, {count});
-  }
-
-  ThreadId thread_id(const Process& process, Thread thread) {
-    const auto [known_process, new_process] = processes_.try_emplace({process.pid, process.name, process.container});
-    if (new_process) known_process->second = profile_.add(process);
-    thread.process = known_process->second;
-    const auto [known_thread, new_thread] = threads_.try_emplace({thread.process, thread.tid, thread.name});
-    if (new_thread) known_thread->second = profile_.add(thread);
-    return known_thread->second;
+    thread.process = profile_.intern(process);
+    loader_.add({loader_.stack(frames_), profile_.intern(thread), state}, {count});
   }
 
   const Token& token_for(std::string_view bytes) {
@@ -216,8 +208,6 @@ class FoldedParser {
   size_t line_number_ = 0;
   std::deque<std::string> token_texts_;  // Owns the keys of tokens_.
   absl::flat_hash_map<std::string_view, Token> tokens_;
-  absl::flat_hash_map<std::tuple<int, StringId, StringId>, ProcessId> processes_;
-  absl::flat_hash_map<std::tuple<ProcessId, int, StringId>, ThreadId> threads_;
   std::vector<FrameId> frames_;
 };
 

@@ -1,3 +1,5 @@
+#include <absl/strings/str_replace.h>
+
 #include <algorithm>
 #include <ostream>
 
@@ -8,17 +10,8 @@ namespace pybpfprof {
 namespace {
 
 std::string folded_text(std::string_view text) {
-  std::string result;
-  for (const char character : printable(text)) {
-    if (character == ';') {
-      result += "\\x3b";
-    } else if (character == '#' && result.empty()) {
-      result += "\\x23";  // It would start a comment.
-    } else {
-      result += character;
-    }
-  }
-  return result;
+  const std::string result = absl::StrReplaceAll(printable(text), {{";", "\\x3b"}});
+  return result.starts_with('#') ? "\\x23" + result.substr(1) : result;  // It would start a comment.
 }
 
 }  // namespace

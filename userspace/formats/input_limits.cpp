@@ -29,10 +29,9 @@ void SampleLoader::add(const SampleKey& key, const Weight& weight) {
     throw Error("a weight is negative", "To see the difference of two profiles, give both to `pybpfprof diff`.");
   }
   const int64_t most = max_total_periods(profile_.info.period);
-  if (weight.periods > most - total_.periods || weight.gil_blame > most - total_.gil_blame) {
+  if (weight.periods > most - profile_.total_periods() || weight.gil_blame > most - profile_.total_gil_blame()) {
     throw limit_error(most, "samples");
   }
-  total_ += weight;
   if (weight.periods != 0 || weight.gil_blame != 0) profile_.add(key, weight);
 }
 

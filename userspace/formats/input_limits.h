@@ -14,8 +14,10 @@ constexpr size_t kMaxUnpackedBytes = size_t{256} << 20;  // Of a pprof file, and
 constexpr size_t kMaxFoldedBytes = size_t{2} << 30;
 constexpr size_t kMaxLineBytes = size_t{4} << 20;
 constexpr size_t kMaxNameBytes = size_t{64} << 10;
+constexpr size_t kMaxSummedNameBytes = size_t{512} << 20;
 constexpr size_t kMaxStackDepth = 20'000;
 constexpr size_t kMaxEntries = 5'000'000;  // Lines, or entries of any one table.
+constexpr size_t kMaxNotes = 100'000;
 constexpr size_t kMaxTreeNodes = 20'000'000;
 constexpr size_t kMaxSummedDepth = 100'000'000;
 
@@ -39,7 +41,6 @@ class SampleLoader {
   Profile& profile_;
   std::vector<StackId> previous_;  // Neighbours mostly share their outer frames, which then need no look-up.
   size_t summed_depth_ = 0;
-  Weight total_;
 };
 
 }  // namespace pybpfprof

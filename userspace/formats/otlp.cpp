@@ -202,7 +202,7 @@ void add_profile(pbf_writer& scope, Dictionary& dictionary, const RecordingInfo&
                  Measure measure) {
   const auto counts = [&](const Sample& sample) { return weight_of(sample, measure) != 0; };
   if (std::ranges::none_of(samples, counts)) return;
-  const std::string_view clock = info.mode == Mode::off_cpu ? "off_cpu" : name_of(info.mode);
+  const std::string_view clock = sample_type_of(info.mode);
   const std::string_view type = measure == Measure::threads ? clock : measure == Measure::tasks ? "tasks" : "gil_blame";
   // Backends know a CPU profile by this form, which is that of the OpenTelemetry profiler.
   const bool in_periods = type == "cpu";

@@ -8,7 +8,9 @@
 #include "formats/foreign_frame.h"
 #include "formats/input_limits.h"
 #include "formats/pprof.h"
+#include "formats/pprof_details.h"
 #include "formats/pprof_fields.h"
+#include "formats/pprof_wire.h"
 
 namespace pybpfprof {
 namespace pprof {
@@ -17,120 +19,17 @@ namespace {
 using protozero::pbf_reader;
 using protozero::pbf_wire_type;
 
-constexpr int64_t kLongestTime = Duration::max().count() / 4;  // 73 years, and safe to add to a date.
-
-Error damage(const std::string& what) {
-  return {what, "The file is damaged, or is no pprof profile. Copy or record it again."};
-}
-
-// protozero only asserts that a field has the type that is asked for.
-void expect_type(const pbf_reader& field, pbf_wire_type type) {
-  if (field.wire_type() != type) throw damage(fmt::format("field {} has the wrong type", field.tag()));
-}
-
-uint64_t take_number(pbf_reader& field) {
-  expect_type(field, pbf_wire_type::varint);
-  return field.get_uint64();
-}
-
-std::string_view take_bytes(pbf_reader& field) {
-  expect_type(field, pbf_wire_type::length_delimited);
-  const auto view = field.get_view();
-  return {view.data(), view.size()};
-}
-
-// A repeated field may come packed or one by one.
-void take_numbers(pbf_reader& field, std::vector<uint64_t>& numbers, size_t limit, std::string_view what) {
-  if (field.wire_type() == pbf_wire_type::varint) {
-    numbers.push_back(field.get_uint64());
-  } else {
-    const std::string_view packed = take_bytes(field);
-    for (const char* next = packed.begin(); next < packed.end() && numbers.size() <= limit;) {
-      numbers.push_back(protozero::decode_varint(&next, packed.end()));
-    }
-  }
-  check_limit(numbers.size(), limit, what);
-}
-
-// The numbers among the first fields of a message, by field number. Most of pprof's messages hold nothing else.
-std::array<uint64_t, 8> small_fields(std::string_view message) {
-  std::array<uint64_t, 8> numbers{};
-  for (pbf_reader field(message.data(), message.size()); field.next();) {
-    if (field.tag() < numbers.size()) {
-      numbers[field.tag()] = take_number(field);
-    } else {
-      field.skip();
-    }
-  }
-  return numbers;
-}
-
-struct Pair {
-  explicit Pair(std::string_view message) {
-    for (pbf_reader field(message.data(), message.size()); field.next();) {
-      switch (field.tag()) {
-        case PairField::name:
-          name = valid_utf8(take_bytes(field));
-          break;
-        case PairField::number:
-          number = take_number(field);
-          break;
-        case PairField::text:
-          text = valid_utf8(take_bytes(field));
-          break;
-        default:
-          field.skip();
-      }
-    }
-  }
-
-  std::string name;
-  uint64_t number = 0;
-  std::string text;
-};
-
-Duration checked_time(uint64_t nanoseconds, int64_t longest = kLongestTime) {
-  if (nanoseconds > static_cast<uint64_t>(longest)) throw damage("a time is negative or absurdly long");
-  return Duration(nanoseconds);
-}
-
-BlockedLoop read_blocked_loop(std::string_view message) {
-  BlockedLoop loop;
-  for (pbf_reader field(message.data(), message.size()); field.next();) {
-    switch (const uint32_t tag = field.tag()) {
-      case BlockedLoopField::count:
-        loop.count = take_number(field);
-        break;
-      case BlockedLoopField::total_nanos:
-      case BlockedLoopField::longest_nanos:
-        (tag == BlockedLoopField::total_nanos ? loop.total : loop.longest) = checked_time(take_number(field));
-        break;
-      case BlockedLoopField::state:
-        loop.state = state_named(take_bytes(field)).value_or(State::unknown);
-        break;
-      case BlockedLoopField::thread:
-        loop.thread = valid_utf8(take_bytes(field));
-        break;
-      case BlockedLoopField::frame:
-        loop.frames.push_back(valid_utf8(take_bytes(field)));
-        check_limit(loop.frames.size(), BlockedLoop::kMostFrames, "frames of a blocked loop");
-        break;
-      case BlockedLoopField::own_frame:
-        loop.own_frame = take_number(field);
-        break;
-      default:
-        field.skip();
-    }
-  }
-  return loop;
-}
-
 // 0 for a unit that is no time.
 int64_t nanoseconds_in(std::string_view unit) {
   if (unit == "nanoseconds" || unit == "ns") return 1;
   if (unit == "microseconds" || unit == "us") return 1'000;
   if (unit == "milliseconds" || unit == "ms") return 1'000'000;
   return unit == "seconds" || unit == "s" ? 1'000'000'000 : 0;
+}
+
+bool is_table(uint32_t tag) {
+  return tag <= ProfileField::string_table || tag == ProfileField::period_type ||
+         (tag >= ProfileField::info && tag <= ProfileField::timeline);
 }
 
 class Decoder {
@@ -166,12 +65,14 @@ class Decoder {
       if (field.wire_type() == pbf_wire_type::varint && field.tag() < numbers_.size()) {
         const uint32_t tag = field.tag();
         if (tag <= ProfileField::string_table) expect_type(field, pbf_wire_type::length_delimited);
+        if (tag == ProfileField::time_nanos && numbers_[tag] != 0) {
+          throw Error("a second profile starts here", "pprof files cannot be joined. Name each of them instead.");
+        }
         numbers_[tag] = field.get_uint64();
-      } else if (field.wire_type() == pbf_wire_type::length_delimited) {
+      } else if (field.wire_type() == pbf_wire_type::length_delimited && is_table(field.tag())) {
         std::vector<std::string_view>& table = tables_[field.tag()];
         table.push_back(take_bytes(field));
         check_limit(table.size(), kMaxEntries, "entries in one table");
-        check_limit(tables_.size(), 32, "kinds of field");
       } else {
         field.skip();
       }
@@ -212,6 +113,12 @@ class Decoder {
     return strings_[index];
   }
   std::string_view text(uint64_t index) const { return profile_[string(index)]; }
+
+  // A file holds each name once, but views spell it out for every frame and thread that has it.
+  void count_names(std::initializer_list<StringId> names) {
+    for (const StringId name : names) name_bytes_ += profile_[name].size();
+    check_limit(name_bytes_, kMaxSummedNameBytes, "bytes in the names of all frames and threads");
+  }
 
   void read_string(std::string_view bytes) {
     check_limit(bytes.size(), kMaxNameBytes, "bytes in one name");
@@ -280,6 +187,7 @@ class Decoder {
       } else {
         adopt_foreign(frame);
       }
+      count_names({frame.name, frame.file, profile_[frame.library].path});
       location_frames_.push_back(profile_.intern(frame));
     }
     check_limit(location_frames_.size(), kMaxEntries, "entries in one table");
@@ -356,18 +264,14 @@ class Decoder {
   SampleKey read_labels(std::string_view labels) {
     const auto [entry, added] = keys_by_labels_.try_emplace(labels);
     if (!added) return entry->second;
-    Process p;
+    Process process;
     Thread thread;
     for (pbf_reader field(labels.data(), labels.size()); field.next(SampleField::label);) {
-      read_label(take_bytes(field), p, thread, entry->second.state);
+      read_label(take_bytes(field), process, thread, entry->second.state);
     }
-    const auto [process, new_process] =
-        processes_.try_emplace({p.pid, p.start_time, p.name, p.python_version, p.container, p.pod, p.service});
-    if (new_process) process->second = profile_.add(p);
-    thread.process = process->second;
-    const auto [known, new_thread] = threads_.try_emplace({thread.process, thread.tid, thread.name});
-    if (new_thread) known->second = profile_.add(thread);
-    entry->second.thread = known->second;
+    count_names({process.name, process.python_version, process.container, process.pod, process.service, thread.name});
+    thread.process = profile_.intern(process);
+    entry->second.thread = profile_.intern(thread);
     return entry->second;
   }
 
@@ -399,6 +303,8 @@ class Decoder {
   }
 
   void read_timeline(std::string_view packed) {
+    const size_t numbers = std::ranges::count_if(packed, [](char byte) { return (byte & 0x80) == 0; });
+    check_limit(profile_.timeline.size() + numbers / 3, kMaxTreeNodes, "spans in the timeline");
     const char* next = packed.begin();
     const auto take = [&] {
       return static_cast<uint64_t>(protozero::decode_zigzag64(protozero::decode_varint(&next, packed.end())));
@@ -409,55 +315,11 @@ class Decoder {
       if (sample >= sample_keys_.size()) throw damage(fmt::format("there is no sample {}", sample));
       const Duration start = checked_time(shifted_start += take()) - Duration(kLongestTime / 2);
       profile_.timeline.push_back({sample_keys_[sample], start, checked_time(take(), kLongestTime / 4)});
-      check_limit(profile_.timeline.size(), kMaxTreeNodes, "spans in the timeline");
     }
   }
 
-  void read_source(std::string_view message) {
-    Pair source(message);
-    profile_.sources[source.name] = std::move(source.text);
-  }
-
-  void read_info(std::string_view message) {
-    RecordingInfo& info = profile_.info;
-    for (pbf_reader field(message.data(), message.size()); field.next();) {
-      switch (const uint32_t tag = field.tag()) {
-        case InfoField::mode:
-          info.mode = mode_named(take_bytes(field)).value_or(info.mode);
-          break;
-        case InfoField::target:
-          info.target = valid_utf8(take_bytes(field));
-          break;
-        case InfoField::exact_cpu_nanos:
-          info.exact_cpu_time = checked_time(take_number(field));
-          break;
-        case InfoField::samples_taken:
-          info.samples_taken = take_number(field);
-          break;
-        case InfoField::note:
-          info.notes.push_back(valid_utf8(take_bytes(field)));
-          break;
-        case InfoField::blocked_loop:
-          info.blocked_loops.push_back(read_blocked_loop(take_bytes(field)));
-          check_limit(info.blocked_loops.size(), BlockedLoop::kMostKept, "blocked loops");
-          break;
-        case InfoField::lost:
-        case InfoField::degraded: {
-          const Pair pair(take_bytes(field));
-          (tag == InfoField::lost ? info.lost : info.degraded)[pair.name] = pair.number;
-          break;
-        }
-        case InfoField::skipped: {
-          const Pair pair(take_bytes(field));
-          info.skipped.push_back({static_cast<int>(pair.number), pair.name, pair.text});
-          break;
-        }
-        default:
-          field.skip();
-      }
-      check_limit(info.notes.size() + info.skipped.size() + info.lost.size() + info.degraded.size(), 100'000, "notes");
-    }
-  }
+  void read_source(std::string_view message) { profile_.sources.insert(decode_source(message)); }
+  void read_info(std::string_view message) { decode_info(message, profile_.info); }
 
   using ValueType = std::pair<std::string_view, std::string_view>;
 
@@ -476,9 +338,8 @@ class Decoder {
   absl::flat_hash_map<uint64_t, std::pair<uint32_t, uint32_t>> locations_;  // Start and count in location_frames_.
   std::vector<FrameId> location_frames_;
   absl::flat_hash_map<std::string_view, SampleKey> keys_by_labels_;
-  absl::flat_hash_map<std::tuple<int, int64_t, StringId, StringId, StringId, StringId, StringId>, ProcessId> processes_;
-  absl::flat_hash_map<std::tuple<ProcessId, int, StringId>, ThreadId> threads_;
   std::vector<SampleKey> sample_keys_;
+  size_t name_bytes_ = 0;
 
   size_t main_column_ = 0;
   std::optional<size_t> tasks_column_;

@@ -3,6 +3,7 @@
 
 #include "analysis/measure.h"
 #include "formats/pprof.h"
+#include "formats/pprof_details.h"
 #include "formats/pprof_fields.h"
 
 namespace pybpfprof {
@@ -10,28 +11,6 @@ namespace pprof {
 namespace {
 
 using protozero::pbf_writer;
-
-void add_text(pbf_writer& message, uint32_t field, std::string_view text) {
-  message.add_string(field, text.data(), text.size());
-}
-
-void add_pair(pbf_writer& parent, uint32_t field, std::string_view name, uint64_t number, std::string_view text = "") {
-  pbf_writer pair(parent, field);
-  add_text(pair, PairField::name, name);
-  pair.add_uint64(PairField::number, number);
-  add_text(pair, PairField::text, text);
-}
-
-void add_blocked_loop(pbf_writer& info, const BlockedLoop& loop) {
-  pbf_writer fields(info, InfoField::blocked_loop);
-  fields.add_uint64(BlockedLoopField::count, loop.count);
-  fields.add_int64(BlockedLoopField::total_nanos, loop.total.count());
-  fields.add_int64(BlockedLoopField::longest_nanos, loop.longest.count());
-  add_text(fields, BlockedLoopField::state, name_of(loop.state));
-  add_text(fields, BlockedLoopField::thread, loop.thread);
-  for (const std::string& frame : loop.frames) add_text(fields, BlockedLoopField::frame, frame);
-  if (loop.own_frame) fields.add_uint64(BlockedLoopField::own_frame, *loop.own_frame);
-}
 
 // Every table is numbered in the order of first use, so the bytes do not depend on the profile's ids.
 class Encoder {
@@ -49,11 +28,12 @@ class Encoder {
     for (const Sample& sample : profile_.samples()) add_sample(sample);
     if (complete_) {
       add_timeline();
-      add_info();
-      for (const auto& [file, text] : profile_.sources) add_pair(message_, ProfileField::source, file, 0, text);
+      add_info(message_, profile_.info);
+      for (const auto& [file, text] : profile_.sources) add_source(message_, file, text);
     }
     for (size_t i = 0; i < locations_.size(); ++i) add_location(i + 1, profile_[locations_[i]]);
-    for (const std::string_view text : strings_) add_text(message_, ProfileField::string_table, text);
+    for (const std::string_view text : strings_)
+      message_.add_string(ProfileField::string_table, text.data(), text.size());
     return std::move(bytes_);
   }
 
@@ -74,7 +54,7 @@ class Encoder {
 
   void add_header() {
     const RecordingInfo& info = profile_.info;
-    const std::string_view type = !is_timed() ? "samples" : info.mode == Mode::off_cpu ? "off_cpu" : name_of(info.mode);
+    const std::string_view type = is_timed() ? sample_type_of(info.mode) : "samples";
     const std::string_view unit = is_timed() ? "nanoseconds" : "count";
     if (is_timed()) add_value_type(ProfileField::sample_type, "samples", "count");
     add_value_type(ProfileField::sample_type, type, unit);
@@ -154,20 +134,6 @@ class Encoder {
       numbers.add_element((span.start - std::exchange(last, span.start)).count());
       numbers.add_element(span.length.count());
     }
-  }
-
-  void add_info() {
-    const RecordingInfo& info = profile_.info;
-    pbf_writer fields(message_, ProfileField::info);
-    add_text(fields, InfoField::mode, name_of(info.mode));
-    add_text(fields, InfoField::target, info.target);
-    if (info.exact_cpu_time) fields.add_int64(InfoField::exact_cpu_nanos, info.exact_cpu_time->count());
-    fields.add_uint64(InfoField::samples_taken, info.samples_taken);
-    for (const auto& [reason, count] : info.lost) add_pair(fields, InfoField::lost, reason, count);
-    for (const auto& [reason, count] : info.degraded) add_pair(fields, InfoField::degraded, reason, count);
-    for (const auto& [pid, name, reason] : info.skipped) add_pair(fields, InfoField::skipped, name, pid, reason);
-    for (const std::string& note : info.notes) add_text(fields, InfoField::note, note);
-    for (const BlockedLoop& loop : info.blocked_loops) add_blocked_loop(fields, loop);
   }
 
   uint64_t function_id(const Frame& frame) {

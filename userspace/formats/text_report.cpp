@@ -8,17 +8,12 @@
 #include <ostream>
 
 #include "analysis/function_table.h"
+#include "analysis/profile_copier.h"
 #include "base/text.h"
 #include "formats/task_summary.h"
 
 namespace pybpfprof {
 namespace {
-
-std::string name_and_place(const Profile& profile, std::string_view name, const Frame& frame) {
-  const std::string place = frame_place(profile, frame);
-  const std::string_view kernel = frame.kind == FrameKind::kernel ? "_[k]" : "";
-  return printable(place.empty() ? fmt::format("{}{}", name, kernel) : fmt::format("{} ({})", name, short_path(place)));
-}
 
 std::string share_columns(int64_t periods, int64_t total, const RecordingInfo& info) {
   return fmt::format("{:>9} {:5.1f}%", format_weight(periods, info), percent(periods, total));
@@ -32,8 +27,7 @@ std::string rows_text(const Profile& profile, std::span<const FunctionRow> rows,
   std::string text;
   for (const FunctionRow& row : rows) {
     text += fmt::format("{} {}  {}\n", share_columns(row.self, total, profile.info),
-                        share_columns(row.total, total, profile.info),
-                        name_and_place(profile, frame_name(profile, row.frame), row.frame));
+                        share_columns(row.total, total, profile.info), printable(short_frame_text(profile, row.frame)));
   }
   return text;
 }
@@ -85,21 +79,26 @@ void write_rows(std::ostream& out, const Profile& profile, FunctionTable table, 
 struct SampleGroup {
   std::string title;
   int64_t total = 0;
-  absl::flat_hash_set<const Sample*> members;
+  std::vector<Sample> samples;
 };
 
 // Heaviest first.
 std::vector<SampleGroup> sample_groups(const Profile& profile, const std::vector<Group>& by, Measure measure) {
   std::vector<SampleGroup> groups;
-  absl::flat_hash_map<std::string, size_t> indexes;
+  absl::flat_hash_map<std::string, size_t> by_title;
+  absl::flat_hash_map<SampleKey, size_t> by_labels;
   for (const Sample& sample : profile.samples()) {
     if (weight_of(sample, measure) == 0) continue;
-    std::string title;
-    for (const Group group : by) title.append(title.empty() ? "" : " ").append(group_text(profile, sample.key, group));
-    const size_t index = indexes.try_emplace(title, groups.size()).first->second;
-    if (index == groups.size()) groups.push_back({title});
-    groups[index].total += weight_of(sample, measure);
-    groups[index].members.insert(&sample);
+    const auto [entry, added] = by_labels.try_emplace(SampleKey{{}, sample.key.thread, sample.key.state});
+    if (added) {
+      std::string title;
+      for (const Group group : by)
+        title.append(title.empty() ? "" : " ").append(group_text(profile, sample.key, group));
+      entry->second = by_title.try_emplace(title, groups.size()).first->second;
+      if (entry->second == groups.size()) groups.push_back({title});
+    }
+    groups[entry->second].total += weight_of(sample, measure);
+    groups[entry->second].samples.push_back(sample);
   }
   std::ranges::stable_sort(groups, std::greater{}, &SampleGroup::total);
   return groups;
@@ -145,12 +144,6 @@ size_t sampled_processes(const Profile& profile) {
   return processes.size();
 }
 
-uint64_t lost_samples(const RecordingInfo& info) {
-  uint64_t lost = 0;
-  for (const auto& [reason, count] : info.lost) lost += count;
-  return lost;
-}
-
 std::vector<std::string> describe_gaps(const RecordingInfo& info) {
   constexpr size_t kMostSkipped = 10;
   std::vector<std::string> lines;
@@ -184,10 +177,11 @@ void write_table(std::ostream& out, const Profile& profile, const ViewOptions& v
     for (const SampleGroup& group : sample_groups(profile, *view.by, measure)) {
       out << fmt::format("\n{}: {}, {:.1f}%", printable(group.title), format_weight(group.total, profile.info),
                          percent(group.total, total));
-      const auto weight = [&](const Sample& sample) {
-        return group.members.contains(&sample) ? weight_of(sample, measure) : 0;
-      };
-      write_rows(out, profile, function_table(profile, weight, granularity), view);
+      Profile part;  // A table costs as much as its whole profile, and there can be a group for each sample.
+      part.info.period = profile.info.period;
+      ProfileCopier copier(profile, part);
+      for (const auto& [key, weight] : group.samples) part.add({copier.copy(key.stack), {}, key.state}, weight);
+      write_rows(out, part, function_table(part, measure, granularity), view);
     }
   }
 }
@@ -202,9 +196,10 @@ void write_tree(std::ostream& out, const Profile& profile, const ViewOptions& vi
     out << '\n' << column_heads("Total", "Self");
     for (const CallNode& node : call_tree(paths, measure, smallest, SiblingOrder::heaviest_first)) {
       const PathFrame& frame = paths.frames()[node.frame];
-      out << fmt::format("{} {}  {:{}}{}\n", share_columns(node.total, total, profile.info),
-                         share_columns(node.self, total, profile.info), "", node.depth,
-                         name_and_place(profile, frame.name, frame.frame));
+      out << fmt::format(
+          "{} {}  {:{}}{}\n", share_columns(node.total, total, profile.info),
+          share_columns(node.self, total, profile.info), "", node.depth,
+          printable(frame.frame.kind == FrameKind::marker ? frame.text : short_frame_text(profile, frame.frame)));
     }
   }
 }

@@ -19,9 +19,6 @@ std::string describe_recording(const Profile& profile);
 
 size_t sampled_processes(const Profile& profile);
 
-// For all reasons together.
-uint64_t lost_samples(const RecordingInfo& info);
-
 // A line for each kind of loss, each skipped process and each note.
 std::vector<std::string> describe_gaps(const RecordingInfo& info);
 

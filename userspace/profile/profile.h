@@ -7,6 +7,7 @@
 #include <map>
 #include <string>
 #include <string_view>
+#include <tuple>
 #include <vector>
 
 #include "base/intern_table.h"
@@ -24,6 +25,7 @@ enum class ProcessId : uint32_t {};
 enum class ThreadId : uint32_t {};
 
 enum class FrameKind : uint8_t { python, native, kernel, marker };
+std::string_view name_of(FrameKind kind);
 
 struct Library {
   StringId path{};
@@ -130,9 +132,14 @@ class Profile {
   FrameId marker(std::string_view bracketed) { return intern(Frame{FrameKind::marker, intern(bracketed)}); }
   StackId push(StackId caller, FrameId frame) { return stacks_.intern({caller, frame}); }
 
-  // Processes and threads are not interned, because their names can be learnt after their samples.
+  // A process with a known start can rename itself, so the labels that it is given last count.
+  ProcessId intern(const Process& process);
+  ThreadId intern(const Thread& thread);
+
+  // Always a new one, for a recording, which can learn a name after the samples.
   ProcessId add(const Process& process);
   ThreadId add(const Thread& thread);
+
   void add(const SampleKey& key, const Weight& weight);
 
   std::string_view operator[](StringId id) const { return strings_[index_of(id)]; }
@@ -154,16 +161,21 @@ class Profile {
 
   // One for each key, in the order of their first appearance.
   const std::vector<Sample>& samples() const { return samples_; }
-  int64_t total_periods() const;
+  int64_t total_periods() const { return total_.periods; }
+  int64_t task_periods() const { return task_periods_; }  // A part of the total.
+  int64_t total_gil_blame() const { return total_.gil_blame; }
 
   // Root first.
   std::vector<FrameId> frames_of(StackId stack) const;
 
   RecordingInfo info;
-  std::vector<TimelineSpan> timeline;          // Kept only on request. Each thread's spans are in order.
+  std::vector<TimelineSpan> timeline;          // Kept only on request.
   std::map<std::string, std::string> sources;  // File name to text, for the files whose source may be shown.
 
  private:
+  using ProcessKey = std::tuple<int, int64_t, StringId, StringId, StringId, StringId, StringId>;
+  static ProcessKey key_of(const Process& process);
+
   std::deque<std::string> strings_;  // A deque, so that the views in string_ids_ stay valid.
   absl::flat_hash_map<std::string_view, StringId> string_ids_;
   InternTable<LibraryId, Library> libraries_;
@@ -171,8 +183,14 @@ class Profile {
   InternTable<StackId, Stack> stacks_;
   std::vector<Process> processes_{1};
   std::vector<Thread> threads_{1};
+  absl::flat_hash_map<ProcessKey, ProcessId> process_ids_;  // These two are filled only by intern().
+  absl::flat_hash_map<std::tuple<ProcessId, int, StringId>, ThreadId> thread_ids_;
+  size_t indexed_processes_ = 0;
+  size_t indexed_threads_ = 0;
   std::vector<Sample> samples_;
   absl::flat_hash_map<SampleKey, uint32_t> sample_indexes_;
+  Weight total_;
+  int64_t task_periods_ = 0;
 };
 
 }  // namespace pybpfprof

@@ -18,4 +18,10 @@ void BlockedLoop::add(const BlockedLoop& other) {
   total = both_totals;
 }
 
+uint64_t lost_samples(const RecordingInfo& info) {
+  uint64_t lost = 0;
+  for (const auto& [reason, count] : info.lost) lost += count;
+  return lost;
+}
+
 }  // namespace pybpfprof

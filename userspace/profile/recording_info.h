@@ -18,6 +18,9 @@ enum class Mode : uint8_t { cpu, wall, off_cpu, gil };
 std::string_view name_of(Mode mode);
 std::optional<Mode> mode_named(std::string_view name);
 
+// What pprof and OTLP call the mode's time.
+inline std::string_view sample_type_of(Mode mode) { return mode == Mode::off_cpu ? "off_cpu" : name_of(mode); }
+
 // Whether the mode records threads that are not running.
 inline bool records_waits(Mode mode) { return mode == Mode::wall || mode == Mode::off_cpu; }
 
@@ -69,5 +72,8 @@ struct RecordingInfo {
   uint64_t task_chains_changed = 0;        // While they were read. Their time is a marker frame's.
   std::vector<BlockedLoop> blocked_loops;  // The worst first.
 };
+
+// For all reasons together.
+uint64_t lost_samples(const RecordingInfo& info);
 
 }  // namespace pybpfprof

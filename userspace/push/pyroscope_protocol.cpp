@@ -21,13 +21,12 @@ struct RawSampleField { enum { raw_profile = 1 }; };
 std::map<std::string, std::string_view> series_labels(const Profile& window, const SeriesKey& series,
                                                       const Origin& origin) {
   const Mode mode = window.info.mode;
-  std::map<std::string, std::string_view> labels{
-      {"__name__", mode == Mode::cpu ? "process_cpu" : (mode == Mode::off_cpu ? "off_cpu" : name_of(mode))},
-      {"service_name", service_of(window, series)},
-      {"host", origin.host},
-      {"container", window[series.container]},
-      {"pod", window[series.pod]},
-      {"python_version", window[series.python_version]}};
+  std::map<std::string, std::string_view> labels{{"__name__", mode == Mode::cpu ? "process_cpu" : sample_type_of(mode)},
+                                                 {"service_name", service_of(window, series)},
+                                                 {"host", origin.host},
+                                                 {"container", window[series.container]},
+                                                 {"pod", window[series.pod]},
+                                                 {"python_version", window[series.python_version]}};
   for (const auto& [name, value] : origin.labels) labels.emplace(pyroscope_label_name(name), value);
   std::erase_if(labels, [](const auto& label) { return label.second.empty(); });
   return labels;

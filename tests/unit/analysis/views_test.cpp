@@ -107,6 +107,17 @@ TEST(Merge, KeepsTimeAcrossRatesInEitherOrder) {
   }
 }
 
+TEST(Merge, KeepsApartServicesThatHaveNoPid) {
+  Sketch sketch;
+  for (const char* service : {"shop", "blog"}) {
+    const ProcessId process = sketch.profile.add(Process{.service = sketch.profile.intern(service)});
+    sketch.add("main", 4, State::cpu, sketch.profile.add(Thread{process}));
+  }
+  Profile merged;
+  merge(merged, sketch.profile);
+  EXPECT_EQ(filtered(merged, {.containers = {"blog"}}).total_periods(), 4);
+}
+
 TEST(Merge, RefusesOtherModesAndOverflow) {
   Sketch wall;
   wall.add("main", max_total_periods(10ms));
