@@ -80,7 +80,7 @@ std::string diff_json(const Comparison& comparison) {
   for (const FunctionChange& function : std::span(comparison.functions).subspan(1)) {
     json["functions"].push_back(function_change_json(function));
   }
-  return json.dump(2, ' ', false, DiffJson::error_handler_t::replace) + '\n';
+  return json.dump(2, ' ', true, DiffJson::error_handler_t::replace) + '\n';
 }
 
 }  // namespace pybpfprof

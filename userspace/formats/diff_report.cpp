@@ -1,8 +1,7 @@
 #include "formats/diff_report.h"
 
+#include <absl/strings/ascii.h>
 #include <fmt/core.h>
-
-#include <cctype>
 
 #include "base/enum_names.h"
 
@@ -21,7 +20,7 @@ std::optional<DiffFormat> diff_format_named(std::string_view name) {
 
 std::optional<DiffFormat> diff_format_of_path(std::string_view path) {
   std::string ending(path.substr(std::min(path.rfind('.'), path.size())));
-  for (char& letter : ending) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+  absl::AsciiStrToLower(&ending);
   return kDiffFormatEndings.find(ending);
 }
 

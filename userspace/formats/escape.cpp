@@ -8,7 +8,13 @@
 
 namespace pybpfprof {
 
-std::string json_string(std::string_view text) { return nlohmann::json(valid_utf8(text)).dump(); }
+std::string json_string(std::string_view text) { return nlohmann::json(valid_utf8(text)).dump(-1, ' ', true); }
+
+std::string abridged(std::string_view text, size_t longest) {
+  if (text.size() <= longest) return printable(text);
+  while (longest > 0 && (text[longest] & 0xC0) == 0x80) --longest;  // Not inside a character.
+  return printable(text.substr(0, longest)) + "...";
+}
 
 std::string markup_text(std::string_view text) {
   // XML has no way to write U+FFFE, U+FFFF or control characters.

@@ -1,9 +1,9 @@
 #include "formats/format.h"
 
+#include <absl/strings/ascii.h>
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cctype>
 
 #include "base/enum_names.h"
 
@@ -34,7 +34,7 @@ std::optional<Format> format_named(std::string_view name) {
 
 std::optional<Format> format_of_path(std::string_view path) {
   std::string name = "." + std::string(path.substr(path.rfind('/') + 1));  // "trace.json" is an ending by itself.
-  for (char& character : name) character = static_cast<char>(std::tolower(static_cast<unsigned char>(character)));
+  absl::AsciiStrToLower(&name);
   for (const auto& [ending, format] : kEndings) {
     if (name.ends_with(ending)) return format;
   }

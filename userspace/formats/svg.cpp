@@ -17,8 +17,9 @@ constexpr int kSvgMargin = 10;
 constexpr int kGraphWidth = kSvgWidth - 2 * kSvgMargin;
 constexpr int kRowHeight = 17;
 constexpr int kHeadHeight = 56;
-constexpr int kBoxesPerPixel = 10;     // Narrower boxes are left out.
-constexpr size_t kMostBoxes = 15'000;  // And so are wider ones, until a browser can cope.
+constexpr int kBoxesPerPixel = 10;        // Narrower boxes are left out.
+constexpr size_t kMostBoxes = 15'000;     // And so are wider ones, until a browser can cope.
+constexpr size_t kLongestBoxText = 1000;  // Each box holds its own copy.
 
 // Indexed by Category. The classes are in page/flame_svg.css.
 constexpr std::string_view kCategoryNames[] = {"own code", "third party", "standard library", "native", "kernel",
@@ -40,8 +41,9 @@ std::string svg_box(const SvgBox& box, int top, int64_t total, const RecordingIn
       R"(<title>{}: {}, {:.2f}%</title><rect width="100%" height="100%"/><text x="3" y="12"{}>{}</text></svg>)"
       "\n",
       static_cast<int>(box.category), kSvgMargin + box.node.start * scale, top + box.node.depth * kRowHeight, width,
-      kRowHeight - 1, box.node.start, box.node.total, markup_text(box.text), format_weight(box.node.total, info),
-      percent(box.node.total, total), width < 20 ? R"( display="none")" : "", markup_text(box.name));
+      kRowHeight - 1, box.node.start, box.node.total, markup_text(abridged(box.text, kLongestBoxText)),
+      format_weight(box.node.total, info), percent(box.node.total, total), width < 20 ? R"( display="none")" : "",
+      markup_text(abridged(box.name, kLongestBoxText)));
 }
 
 std::vector<CallNode> widest_nodes(const CallPaths& paths, Measure measure, int64_t total) {

@@ -2,8 +2,10 @@
 #include <gmock/gmock.h>
 
 #include <protozero/pbf_writer.hpp>
+#include <set>
 #include <sstream>
 
+#include "analysis/merge.h"
 #include "formats/folded.h"
 #include "formats/input_limits.h"
 #include "formats/output.h"
@@ -57,6 +59,40 @@ std::string spelled_out(const Profile& p) {
   for (const auto& [key, start, length] : p.timeline)
     text += fmt::format("{} @ {} {}", key_text(key), start.count(), length.count());
   return text;
+}
+
+// The lines of spelled_out(), and the threads' labels in each, do not depend on ids.
+std::multiset<std::string> samples_and_spans(Profile profile) {
+  profile.info = {};
+  std::istringstream text(spelled_out(profile));
+  std::multiset<std::string> lines;
+  for (std::string line; std::getline(text, line);) lines.insert(line);
+  return lines;
+}
+
+TEST(Merge, GivesTheSameInEveryOrder) {
+  for (uint32_t seed = 0; seed < 60; seed += 3) {
+    std::vector<Profile> parts;
+    Duration time{};
+    for (const uint32_t part : {seed, seed + 1, seed + 2, seed}) {  // One twice, so that stacks and threads recur.
+      Profile& profile = parts.emplace_back(random_profile(part));
+      profile.info.mode = Mode::wall;
+      profile.info.period = std::chrono::milliseconds(1 << part % 3);
+      time += profile.total_periods() * profile.info.period;
+    }
+    std::array order{0, 1, 2, 3};
+    std::optional<std::multiset<std::string>> first;
+    for (std::mt19937 random(seed); const int round : {0, 1, 2, 3}) {
+      Profile merged;
+      for (const int part : order) merge(merged, parts[part]);
+      ASSERT_EQ(merged.total_periods() * merged.info.period, time) << "seed " << seed;
+      ASSERT_EQ(lost_samples(merged.info), 3 * (1 + 2 + 4 + 1));
+      const auto lines = samples_and_spans(std::move(merged));
+      if (round == 0) first = lines;
+      ASSERT_EQ(lines, first) << "seed " << seed;
+      std::ranges::shuffle(order, random);
+    }
+  }
 }
 
 TEST(Pprof, GivesEveryFieldBack) {
@@ -181,6 +217,19 @@ TEST(TextFormats, HoldNoControlCharacters) {
       ASSERT_EQ(text.find_first_of(std::string_view("\x1b\0\r", 3)), std::string::npos) << name_of(format);
     }
   }
+}
+
+TEST(JsonFormats, HoldNothingThatATerminalObeys) {
+  const std::string json = rendered(from_folded("a\u009b2J 1\n"), Format::speedscope);
+  EXPECT_THAT(json, HasSubstr(R"("a\u009b2J")"));
+}
+
+TEST(Svg, AbridgesLongNamesBetweenCharacters) {
+  std::string name = "x";
+  while (name.size() < 60'000) name += "é";
+  const std::string svg = rendered(from_folded(name + " 1\n", 4096), Format::svg);
+  EXPECT_LT(svg.size(), 10'000);
+  EXPECT_THAT(svg, HasSubstr("é..."));
 }
 
 }  // namespace
