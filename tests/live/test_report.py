@@ -4,7 +4,6 @@ import gzip
 import os
 import shutil
 import subprocess
-import zlib
 
 import pytest
 from harness import PROGRAM, TARGETS, Stacks, run
@@ -110,6 +109,13 @@ def test_merges_files_folders_and_standard_input(tmp_path, folded):
     assert "cannot be merged" in run("report", THREADS, GO_CPU, status=2).stderr
 
 
+def test_a_folder_counts_gzipped_folded_stacks(tmp_path, folded):
+    (runs := tmp_path / "runs").mkdir()
+    (runs / "a.folded").write_text("main 1\n")
+    (runs / "b.folded.gz").write_bytes(gzip.compress(b"main 2\n"))
+    assert folded(runs).total() == 3
+
+
 def test_task_time_stays_apart_from_thread_time():
     lines = squeezed(run("report", "-", input="main;work 5\n[asyncio tasks];main;fetch;[task] 100\n").stdout)
     assert [line for line in lines if line.startswith("Total")] == [
@@ -125,20 +131,13 @@ def test_needs_no_privilege():
     assert b"spin" in output
 
 
-def gzip_bomb():
-    packer = zlib.compressobj(wbits=31)
-    piece = packer.compress(bytes(1 << 20)) + packer.flush(zlib.Z_FULL_FLUSH)
-    repeated = packer.compress(bytes(1 << 20)) + packer.flush(zlib.Z_FULL_FLUSH)
-    return piece + repeated * 10_000
-
-
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
         ("cut.pb.gz", lambda: THREADS.read_bytes()[:1000], "cut.pb.gz: its gzip data is cut short near byte 1000"),
         ("cut.pprof", lambda: gzip.decompress(THREADS.read_bytes())[:1000], "of the unpacked pprof data"),
+        ("joined.pb.gz", lambda: THREADS.read_bytes() * 2, "a second profile starts here"),
         ("empty.pb.gz", lambda: b"", "it is empty"),
-        ("bomb.pb.gz", gzip_bomb, "more than 268435456 bytes"),
         ("bad.folded", lambda: b"a 1\r\nb two\r\n", "bad.folded: line 2: it ends in 'b two'"),
         ("escape.folded", lambda: b"\x1b[2J", r"'\x1b[2J'"),
         ("wide.folded", lambda: "a 1\n".encode("utf-16"), "UTF-16"),

@@ -1,5 +1,6 @@
 #include "formats/input.h"
 
+#include <absl/strings/match.h>
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <sys/stat.h>
@@ -96,25 +97,27 @@ std::vector<std::string> profile_files(const std::string& path) {
   namespace fs = std::filesystem;
   std::error_code failure;
   if (path == "-" || !fs::is_directory(path, failure)) return {path};
-  std::map<std::string, std::string> by_stem;
+  std::map<std::string, std::pair<Format, std::string>> by_stem;
   for (const fs::directory_entry& entry : fs::directory_iterator(path, failure)) {
     const fs::path& file = entry.path();
-    const std::optional<Format> format = format_of_path(file.native());
+    const fs::path unpacked = absl::EqualsIgnoreCase(file.extension().native(), ".gz") ? file.stem() : file.filename();
+    std::optional<Format> format = format_of_path(file.native());
+    if (!format) format = format_of_path(unpacked.native());
     std::error_code vanished;
-    if (!format || !is_readable(*format) || file.filename().native().starts_with('.') ||
-        !entry.is_regular_file(vanished))
+    if (!format || !is_readable(*format) || unpacked.native().starts_with('.') || !entry.is_regular_file(vanished))
       continue;
-    std::string& chosen = by_stem[file.extension() == ".gz" ? file.stem().stem() : file.stem()];
-    if (chosen.empty() || format == Format::pprof) chosen = file;
+    const std::pair choice(*format, file.native());
+    auto& chosen = by_stem.try_emplace(unpacked.stem(), choice).first->second;
+    chosen = std::min(chosen, choice);  // pprof comes first.
   }
   if (failure) throw os_error(fmt::format("cannot list {}", path), "Check that you may read it.", failure.value());
   if (by_stem.empty()) {
     throw Error(fmt::format("the folder {} holds no profile", path),
-                "Only names that end in .pb.gz, .pprof, .folded or .collapsed count.");
+                "Only names that end in .pb.gz, .pprof, .folded or .collapsed count, the last three also with .gz.");
   }
   std::vector<std::string> files;
   files.reserve(by_stem.size());
-  for (auto& [stem, file] : by_stem) files.push_back(std::move(file));
+  for (auto& [stem, chosen] : by_stem) files.push_back(std::move(chosen.second));
   return files;
 }
 
