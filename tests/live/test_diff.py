@@ -7,6 +7,7 @@ import pytest
 from harness import run
 from junitparser import JUnitXml
 from markdown_it import MarkdownIt
+from stored import GO_CPU, THREADS
 
 SAMPLES = {"read": 900, "parse": 500, "check": 700, "plan": 400, "render": 800, "write": 300}
 HOSTILE = "a|b`c</td><script>x</script>*@octocat*&\x1b[31m"
@@ -61,6 +62,24 @@ def test_one_run_a_side_says_what_it_cannot_know(base):
     output = run("diff", base / "0.folded", base / "1.folded").stdout
     assert output.startswith("Inconclusive")
     assert "One run cannot show how much runs vary" in output
+    assert "would not settle it" not in output
+
+
+def test_a_surely_exceeded_budget_needs_no_more_runs(base, slower):
+    limit = f"--fail-above={judge(base, slower, status=1)['change']['high'] * 100 - 0.1}%"
+    assert judge(base, slower, limit, status=0)["runs_needed"]
+    result = judge(base, slower, limit, "--budget", "parse=1%", status=1)
+    assert (result["settled"], result["runs_needed"]) == (True, None)
+
+
+def test_runs_that_cannot_be_compared_are_refused_with_the_reason(base):
+    assert "--mode cpu, but a run of the head with --mode wall" in run("diff", GO_CPU, THREADS, status=2).stderr
+    assert "only counts of samples" in run("diff", base, THREADS, status=2).stderr
+
+
+def test_json_holds_nothing_that_a_terminal_obeys(base, tmp_path):
+    head = write_runs(tmp_path / "head", {**SAMPLES, "\x9b2J": 1})
+    assert r'"\u009b2J"' in run("diff", base, head, "-f", "json").stdout
 
 
 def test_every_format_shows_a_hostile_name_as_text(base, tmp_path):

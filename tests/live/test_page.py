@@ -210,6 +210,15 @@ def test_comparison_colours_and_sorts_by_change(page, tmp_path):
     assert shrank_red < shrank_blue
 
 
+def test_comparison_keeps_stacks_that_most_runs_lack(page, tmp_path):
+    (runs := tmp_path / "runs").mkdir()
+    for number in range(5):
+        (runs / f"{number}.folded").write_text("main 100\n" + "".join(f"main;f{number}_{n} 1\n" for n in range(50)))
+    run("diff", runs, runs, "-o", page.path)
+    open_report(page.browser, page.path)
+    assert "Total samples: 150" in page.text("#facts")
+
+
 def test_svg_zooms_and_searches(page, tmp_path):
     run("report", "-", "--by", "none", "-o", tmp_path / "graph.svg", input=SHOP)
     page.browser.get((tmp_path / "graph.svg").as_uri())

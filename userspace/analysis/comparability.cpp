@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <map>
 #include <set>
 
 #include "analysis/measure.h"
@@ -15,14 +16,14 @@ using Side = std::span<const Profile>;
 
 void check_side(Side side, std::string_view name, const RecordingInfo& first) {
   for (const Profile& profile : side) {
+    if ((profile.info.period == Duration{}) != (first.period == Duration{})) {
+      throw Error("some runs hold times, and others only counts of samples at an unknown rate",
+                  "Folded stacks do not keep their rate. Compare the .pb.gz files of both sides.");
+    }
     if (profile.info.mode != first.mode) {
       throw Error(fmt::format("the base was recorded with --mode {}, but a run of the {} with --mode {}",
                               name_of(first.mode), name, name_of(profile.info.mode)),
                   "They measure different kinds of time. Record every run in the same mode.");
-    }
-    if ((profile.info.period == Duration{}) != (first.period == Duration{})) {
-      throw Error("some runs hold times, and others only counts of samples at an unknown rate",
-                  "Folded stacks do not keep their rate. Compare the .pb.gz files of both sides.");
     }
     if (total_of(profile, Measure::threads) <= 0) {
       throw Error(fmt::format("a run of the {} has no samples", name),
@@ -59,15 +60,18 @@ void note_losses(Side side, std::string_view name, std::vector<std::string>& not
   constexpr double kNotableLoss = 0.01;
   double taken = 0;
   double lost = 0;
+  std::map<std::string_view, uint64_t> reasons;
   std::set<std::string> skipped;
   for (const Profile& profile : side) {
     taken += profile.info.samples_taken;
-    for (const auto& [reason, count] : profile.info.lost) lost += count;
+    lost += lost_samples(profile.info);
+    for (const auto& [reason, count] : profile.info.lost) reasons[reason] += count;
     for (const SkippedProcess& process : profile.info.skipped) skipped.insert(process.reason);
   }
   if (taken > 0 && lost > kNotableLoss * taken) {
-    notes.push_back(
-        fmt::format("The {} lost {:.1f}% of its samples. A lower --rate loses fewer.", name, 100 * lost / taken));
+    const auto largest = std::ranges::max_element(reasons, {}, [](const auto& reason) { return reason.second; });
+    notes.push_back(fmt::format("The {} lost {:.1f}% of its samples. The main reason: {}.", name, 100 * lost / taken,
+                                largest->first));
   }
   if (!skipped.empty())
     notes.push_back(fmt::format("A process of the {} was not profiled: {}", name, *skipped.begin()));

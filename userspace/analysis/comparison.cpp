@@ -143,6 +143,7 @@ void check_budgets(Comparison& comparison, const Yardstick& yardstick, double al
     all_settled &= is_settled(result);
   }
   comparison.settled = any_surely_exceeded || (comparison.settled && (comparison.above_limit || all_settled));
+  if (any_surely_exceeded) comparison.runs_needed.reset();
 }
 
 void note_what_is_unknown(Comparison& comparison) {

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <boost/dynamic_bitset.hpp>
 #include <map>
+#include <numeric>
 #include <tuple>
 
 #include "analysis/call_paths.h"
@@ -32,6 +33,7 @@ struct Spelling {
   MatchedFunction function;
   boost::dynamic_bitset<> runs;  // That have it, or one that was joined to it.
   uint32_t joined_to;
+  boost::dynamic_bitset<> file_runs;  // Likewise for any function of its file.
 };
 
 class FunctionMatcher {
@@ -55,16 +57,18 @@ class FunctionMatcher {
 
   // Appends the functions, and returns each spelling's index among them.
   std::vector<uint32_t> match(std::vector<MatchedFunction>& functions) {
+    note_runs_of_files();
     for (int components = kLongestSuffix; components >= 0; --components) join_by_suffix(components);
+    std::vector<uint32_t> by_root(spellings_.size(), kLeftOut);
     std::vector<uint32_t> indexes;
-    for (const Spelling& spelling : spellings_) {
-      if (spelling.joined_to == indexes.size()) {
-        indexes.push_back(functions.size());
-        functions.push_back(spelling.function);
-      } else {
-        indexes.push_back(indexes[spelling.joined_to]);
-        functions[indexes.back()] = spelling.function;
+    for (uint32_t index = 0; index < spellings_.size(); ++index) {
+      uint32_t root = index;
+      while (spellings_[root].joined_to != root) root = spellings_[root].joined_to;
+      if (by_root[root] == kLeftOut) {
+        by_root[root] = functions.size();
+        functions.emplace_back();
       }
+      functions[indexes.emplace_back(by_root[root])] = spellings_[index].function;
     }
     return indexes;
   }
@@ -72,21 +76,39 @@ class FunctionMatcher {
  private:
   using Key = std::tuple<FrameKind, std::string_view, std::string_view>;
 
-  // Two spellings are one function if their names and the ends of their paths agree, and no run has both.
+  void note_runs_of_files() {
+    absl::flat_hash_map<std::string_view, boost::dynamic_bitset<>> files;
+    for (const Spelling& spelling : spellings_) {
+      files.try_emplace(spelling.function.file, run_count_).first->second |= spelling.runs;
+    }
+    for (Spelling& spelling : spellings_) spelling.file_runs = files[spelling.function.file];
+  }
+
+  // Those in the most runs choose first, or a namesake that is seldom sampled would take their match.
+  std::vector<uint32_t> commonest_first() const {
+    std::vector<uint32_t> order(spellings_.size());
+    std::iota(order.begin(), order.end(), 0);
+    std::ranges::stable_sort(order, std::greater{}, [&](uint32_t index) { return spellings_[index].runs.count(); });
+    return order;
+  }
+
+  // Two spellings are one function if their names and the ends of their paths agree, and no run has both files.
   // With no components the name alone counts, which follows a function into another file.
   void join_by_suffix(int components) {
+    const auto seen_in = components == 0 ? &Spelling::runs : &Spelling::file_runs;
     absl::flat_hash_map<Key, std::vector<uint32_t>> groups;
-    for (uint32_t index = 0; index < spellings_.size(); ++index) {
+    for (const uint32_t index : commonest_first()) {
       Spelling& spelling = spellings_[index];
       if (spelling.joined_to != index) continue;
       const std::string_view suffix = last_components(spelling.function.file, components);
       if (components == 0 ? !is_typical_of_one_side(spelling) : suffix.empty()) continue;
       std::vector<uint32_t>& group = groups[Key{spelling.function.kind, spelling.function.name, suffix}];
       const auto apart = std::ranges::find_if(
-          group, [&](uint32_t other) { return !spellings_[other].runs.intersects(spelling.runs); });
+          group, [&](uint32_t other) { return !(spellings_[other].*seen_in).intersects(spelling.*seen_in); });
       if (apart != group.end()) {
         spelling.joined_to = *apart;
         spellings_[*apart].runs |= spelling.runs;
+        spellings_[*apart].file_runs |= spelling.file_runs;
       } else if (group.size() < kLargestGroup) {
         group.push_back(index);
       }

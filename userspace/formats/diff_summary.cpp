@@ -6,8 +6,9 @@
 #include <numeric>
 
 #include "analysis/frame_text.h"
+#include "analysis/measure.h"
 #include "base/enum_names.h"
-#include "base/text.h"
+#include "formats/escape.h"
 
 namespace pybpfprof {
 namespace {
@@ -17,10 +18,7 @@ constexpr size_t kMostOtherRows = 5;
 constexpr size_t kMostPathFrames = 8;
 
 // Keeps a summary within what a pull request's comment may hold.
-std::string brief(std::string_view text) {
-  constexpr size_t kLongest = 300;
-  return text.size() <= kLongest ? printable(text) : printable(text.substr(0, kLongest)) + "...";
-}
+std::string brief(std::string_view text) { return abridged(text, 300); }
 
 std::string signed_percent(double fraction) {
   const double shown = std::round(fraction * 1000) / 10 + 0.0;  // Adding zero turns -0.0 into 0.0.
@@ -140,14 +138,12 @@ class DiffWording {
     return function.line > 0 && !path.empty() ? fmt::format("{}:{}", brief(path), function.line) : brief(path);
   }
 
-  std::string_view quantity() const {
-    constexpr EnumNames<Mode, 4> kQuantities{{"CPU time", "wall time", "off-CPU time", "time with the GIL"}};
-    return c_.in_seconds ? kQuantities.name(c_.mode) : "samples";
-  }
+  std::string_view quantity() const { return c_.in_seconds ? describe(c_.mode) : "samples"; }
 
   std::string outlook() const {
     if (c_.runs_needed) return fmt::format("; about {} a side would settle it", count_of_runs(*c_.runs_needed));
-    if (c_.verdict != DiffVerdict::inconclusive) return "";
+    // One run cannot show what more runs would do.
+    if (c_.verdict != DiffVerdict::inconclusive || c_.settled || std::min(c_.base_runs, c_.head_runs) == 1) return "";
     return c_.options.interleaved ? "; no number of runs would settle so small a limit"
                                   : "; more stored runs would not settle it, but interleaved ones can";
   }

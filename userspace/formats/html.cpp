@@ -74,13 +74,9 @@ Json page_recording(const Profile& profile, std::string& numbers) {
 
   size_t summed_depth = 0;
   for (const CallPath& path : paths.paths()) summed_depth += path.frames.size();
-  return {{"files", std::move(files.rows)},
-          {"functions", std::move(functions.rows)},
-          {"threads", std::move(threads.rows)},
-          {"frameCount", paths.frames().size()},
-          {"sampleCount", paths.paths().size()},
-          {"summedDepth", summed_depth},
-          {"scale", 1}};
+  return {{"files", std::move(files.rows)},      {"functions", std::move(functions.rows)},
+          {"threads", std::move(threads.rows)},  {"frameCount", paths.frames().size()},
+          {"sampleCount", paths.paths().size()}, {"summedDepth", summed_depth}};
 }
 
 // Many processes side by side are too thin to read, so then the page opens with those of one name together.
@@ -128,19 +124,13 @@ void write_html(std::ostream& out, const Profile& profile, const ViewOptions& vi
   std::string numbers;
   Json data = page_header(profile, view);
   data["recordings"].push_back(page_recording(profile, numbers));
-  if (view.baseline) {
-    const Profile& baseline = *view.baseline->profile;
-    const bool timed = profile.info.period != Duration{} && baseline.info.period != Duration{};
-    Json recording = page_recording(baseline, numbers);
-    recording["scale"] =
-        view.baseline->scale * (timed ? to_seconds(baseline.info.period) / to_seconds(profile.info.period) : 1);
-    data["recordings"].push_back(std::move(recording));
-  }
+  if (view.baseline) data["recordings"].push_back(page_recording(*view.baseline->profile, numbers));
+  data["scale"] = view.baseline ? view.baseline->scale : 1;
   const std::string title = describe_recording(profile);
   out << fmt::format(fmt::runtime(page_assets::kPage),
                      fmt::arg("title", markup_text(title.empty() ? "Profile" : title)),
                      fmt::arg("style", page_assets::kStyle), fmt::arg("script", page_assets::kScript),
-                     fmt::arg("summary", plain_summary(profile, view.measures(profile).front())),
+                     fmt::arg("summary", view.baseline ? "" : plain_summary(profile, view.measures(profile).front())),
                      fmt::arg("verdict", markup_lines(view.baseline ? view.baseline->verdict : "")),
                      fmt::arg("tables", packed(data.dump(-1, ' ', false, Json::error_handler_t::replace))),
                      fmt::arg("numbers", packed(numbers)));

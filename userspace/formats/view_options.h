@@ -10,7 +10,7 @@ namespace pybpfprof {
 // What the HTML report compares its profile with. Functions are matched by name and file.
 struct Baseline {
   const Profile* profile = nullptr;
-  double scale = 1;     // Multiplies its weights, where it sums another number of runs.
+  double scale = 1;     // Multiplies the weights of both, which have one period.
   std::string verdict;  // Plain text that stands above the graph.
 };
 

@@ -359,6 +359,14 @@ TEST(Budgets, RefuseWhatCouldBeMisread) {
   EXPECT_THROW(parse_percentage("0.05"), Error);
 }
 
+TEST(Comparability, NamesTheMainReasonForLosses) {
+  std::vector<Profile> runs = Simulator(1).runs(typical_program(), 1);
+  runs[0].info.samples_taken = 100;
+  runs[0].info.lost = {{"a full ring", 1}, {"a late start", 9}, {"throttling", 2}};
+  EXPECT_THAT(compare_runs(runs, runs, {}).notes,
+              testing::Contains("The base lost 12.0% of its samples. The main reason: a late start."));
+}
+
 // Each entry is one run's paths.
 std::vector<std::string> matched_functions(const std::vector<std::vector<std::string>>& base,
                                            const std::vector<std::vector<std::string>>& head) {
@@ -395,6 +403,19 @@ TEST(Matching, FollowsARenamedFileButNotAChanceAbsence) {
   EXPECT_THAT(matched_functions({{"main@old.py", "rare@a.py"}, {"main@old.py"}},
                                 {{"main@new.py"}, {"main@new.py", "rare@b.py"}}),
               testing::UnorderedElementsAre("main@new.py 1111", "rare@a.py 1000", "rare@b.py 0001"));
+}
+
+TEST(Matching, KeepsASeldomSampledNamesakeFromTakingTheMatch) {
+  EXPECT_THAT(matched_functions({{"run@/a/x/util.py", "run@/a/util.py"}, {"run@/a/util.py"}},
+                                {{"run@/b/util.py"}, {"run@/b/util.py"}}),
+              testing::UnorderedElementsAre("run@/b/util.py 1111", "run@/a/x/util.py 1000"));
+}
+
+TEST(Matching, KeepsTwoFilesOfOneCheckoutApart) {
+  EXPECT_THAT(
+      matched_functions({{"get@/a/db/api.py", "put@/a/web/api.py"}, {"put@/a/web/api.py"}},
+                        {{"get@/a/web/api.py"}, {"put@/a/web/api.py"}}),
+      testing::UnorderedElementsAre("get@/a/db/api.py 1000", "get@/a/web/api.py 0010", "put@/a/web/api.py 1101"));
 }
 
 TEST(Matching, CountsRecursionOnce) {

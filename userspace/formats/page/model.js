@@ -100,8 +100,8 @@ class Profile {
       this.starts[sample + 1] = end;
       this.thread[sample] = firstThread + next();
       this.state[sample] = next();
-      this.periods[sample] = next() * recording.scale;
-      this.blame[sample] = next() * recording.scale;
+      this.periods[sample] = next() * this.scale;
+      this.blame[sample] = next() * this.scale;
     }
   }
 
