@@ -14,13 +14,17 @@ void AgentStats::note_window(const Profile& window) {
   const RecordingInfo& info = window.info;
   ++windows;
   samples += window.total_periods();
-  samples_taken += info.samples_taken;
-  for (const auto& [reason, count] : info.lost) note_lost(reason, count);
+  note_losses(info);
   for (const auto& [reason, count] : info.degraded) degraded[reason] += count;
   for (const std::string& note : info.notes) log_once(note, note);
   for (const auto& [pid, name, reason] : info.skipped) {
     log_once(name + reason, fmt::format("not profiling pid {} ({}), nor others like it: {}", pid, name, reason));
   }
+}
+
+void AgentStats::note_losses(const RecordingInfo& info) {
+  samples_taken += info.samples_taken;
+  for (const auto& [reason, count] : info.lost) note_lost(reason, count);
 }
 
 void AgentStats::note_lost(const std::string& reason, int64_t count) {

@@ -9,7 +9,7 @@
 
 namespace pybpfprof {
 
-// Totals since the agent started. Taken = samples + lost, but for waiting tasks, which count only as samples.
+// Totals since the agent started. Taken = samples + lost, but for waiting tasks, which are not among those taken.
 struct AgentStats {
   int64_t windows = 0;
   int64_t windows_not_stored = 0;
@@ -21,11 +21,12 @@ struct AgentStats {
 
   // Both log what an operator should know.
   void note_window(const Profile& window);
-  void note_lost(const std::string& reason, int64_t count);
+  void note_losses(const RecordingInfo& info);  // With the samples taken.
 
   std::string json() const;
 
  private:
+  void note_lost(const std::string& reason, int64_t count);
   void log_once(const std::string& subject, std::string_view text);
 
   std::set<std::string> logged_;

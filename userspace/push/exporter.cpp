@@ -74,7 +74,10 @@ void Exporter::submit(Profile window) {
   const std::lock_guard lock(mutex_);
   waiting_.push_back(std::move(window));
   if (waiting_.size() > kMaxWaitingWindows) {
-    overtaken_samples_ += waiting_.front().total_periods();
+    const Profile& oldest = waiting_.front();
+    overtaken_.samples_taken += oldest.info.samples_taken;
+    overtaken_.lost["export too slow"] += oldest.total_periods();
+    for (const auto& [reason, count] : oldest.info.lost) overtaken_.lost[reason] += count;
     waiting_.pop_front();
   }
   changed_.notify_one();
@@ -113,9 +116,9 @@ std::optional<Profile> Exporter::next_window() {
   if (waiting_.empty()) return std::nullopt;
   Profile window = std::move(waiting_.front());
   waiting_.pop_front();
-  const int64_t overtaken = std::exchange(overtaken_samples_, 0);
+  const RecordingInfo overtaken = std::exchange(overtaken_, {});
   lock.unlock();
-  stats_.note_lost("export too slow", overtaken);
+  stats_.note_losses(overtaken);
   return window;
 }
 

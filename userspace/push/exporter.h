@@ -56,7 +56,7 @@ class Exporter {
   std::mutex mutex_;  // Guards what follows.
   std::condition_variable changed_;
   std::deque<Profile> waiting_;
-  int64_t overtaken_samples_ = 0;  // Of windows that found no room in waiting_.
+  RecordingInfo overtaken_;  // The counts of windows that found no room in waiting_.
   bool finishing_ = false;
 
   std::thread thread_;

@@ -4,7 +4,6 @@
 #include <fmt/core.h>
 #include <sys/file.h>
 
-#include <charconv>
 #include <cinttypes>
 #include <ctime>
 #include <set>
@@ -17,40 +16,8 @@ namespace {
 
 constexpr const char* kNameTimeFormat = "%Y%m%dT%H%M%S";
 
-time_t whole_seconds(WallTime time) {
-  return std::chrono::floor<std::chrono::seconds>(time).time_since_epoch().count();
-}
-WallTime wall_time(time_t seconds) { return WallTime(std::chrono::seconds(seconds)); }
-
-std::string format_time(WallTime time, const char* format, decltype(gmtime_r)* break_down) {
-  const time_t seconds = whole_seconds(time);
-  std::tm fields{};
-  char text[64];
-  return {text, break_down(&seconds, &fields) ? std::strftime(text, sizeof text, format, &fields) : 0};
-}
-
 // Small files take whole blocks.
 uint64_t space_on_disk(uint64_t bytes) { return (bytes + 4095) / 4096 * 4096; }
-
-// `fields` gives what the format leaves out.
-std::optional<WallTime> read_moment(const std::string& text, const char* format, std::tm fields) {
-  const char* rest = strptime(text.c_str(), format, &fields);
-  if (!rest) return std::nullopt;
-  using namespace std::chrono;
-  const year_month_day date = year(fields.tm_year + 1900) / (fields.tm_mon + 1) / fields.tm_mday;
-  if (!date.ok() || date.year() < year(1970)) return std::nullopt;  // 04-01-27 is ambiguous.
-  double fraction = 0;
-  if (*rest == '.' && std::string_view(format).ends_with("%T")) {
-    rest = std::from_chars(rest, text.c_str() + text.size(), fraction, std::chars_format::fixed).ptr;
-  }
-  const auto extra = round<milliseconds>(duration<double>(fraction));
-  fields.tm_isdst = -1;
-  if (!*rest) return wall_time(std::mktime(&fields)) + extra;
-  std::tm zone{};
-  rest = strptime(rest, " %z", &zone);
-  if (!rest || *rest) return std::nullopt;
-  return wall_time(timegm(&fields) - zone.tm_gmtoff) + extra;
-}
 
 }  // namespace
 
@@ -119,26 +86,6 @@ std::vector<std::string> windows_between(const std::filesystem::path& folder, Wa
                 fmt::format("Its windows run from {} to {}.", local(spans.begin()->start), local(spans.rbegin()->end)));
   }
   return paths;
-}
-
-WallTime parse_moment(const std::string& text, WallTime now) {
-  if (text.find_first_of(":-") == std::string::npos) {
-    return now - std::chrono::floor<std::chrono::milliseconds>(parse_duration(text));
-  }
-  for (const char* format : {"%F %T", "%FT%T", "%F %R", "%FT%R", "%F"}) {
-    if (const auto moment = read_moment(text, format, {})) return *moment;
-  }
-  // Tomorrow too, since a time in another zone can have a later date than ours.
-  for (const int days_ago : {-1, 0, 1, 2}) {
-    const time_t then = whole_seconds(now - std::chrono::days(days_ago));
-    std::tm day{};
-    localtime_r(&then, &day);
-    day.tm_sec = 0;
-    for (const char* format : {"%T", "%R"}) {
-      if (const auto moment = read_moment(text, format, day); moment && *moment <= now) return *moment;
-    }
-  }
-  throw Error(fmt::format("'{}' is not a time", text), "Write it like 10m (ago), 14:30 or 2027-01-04T14:30:00Z.");
 }
 
 }  // namespace pybpfprof

@@ -8,10 +8,9 @@
 
 #include "base/time.h"
 #include "base/unique_fd.h"
+#include "push/wall_time.h"
 
 namespace pybpfprof {
-
-using WallTime = std::chrono::sys_time<std::chrono::milliseconds>;
 
 // The time that a window covers, which is also its file's name: "20270104T104003.120Z-10000ms.pb.gz".
 struct WindowSpan {
@@ -50,9 +49,5 @@ class WindowFolder {
 
 // The windows in a folder that overlap the time from `since` to `until`, oldest first. Throws Error if there is none.
 std::vector<std::string> windows_between(const std::filesystem::path& folder, WallTime since, WallTime until);
-
-// Reads "10m", which is that long before `now`, "14:30" (the latest such time), "2027-01-04", or "2027-01-04 14:30:15".
-// Times are local unless they end in Z or an offset such as +01:00. Throws Error.
-WallTime parse_moment(const std::string& text, WallTime now);
 
 }  // namespace pybpfprof

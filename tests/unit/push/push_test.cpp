@@ -191,6 +191,7 @@ TEST(Moment, IsAgoOrATimeOfDayOrADate) {
   for (const char* text : {"", "-10m", "25:00", "2027-02-30", "04-01-2027", "04-01-27", "12:30 pm", "2027-01-04 12"}) {
     EXPECT_THROW(parse_moment(text, kNoon), Error) << text;
   }
+  EXPECT_THAT([] { parse_moment("yesterday", kNoon); }, ThrowsMessage<Error>(HasSubstr("is not a time")));
 }
 
 }  // namespace
