@@ -153,7 +153,6 @@ class Profile {
 
   // Indexed by id. They can hold entries that no sample uses.
   const std::deque<std::string>& strings() const { return strings_; }
-  const std::vector<Library>& libraries() const { return libraries_.values(); }
   const std::vector<Frame>& frames() const { return frames_.values(); }
   const std::vector<Stack>& stacks() const { return stacks_.values(); }
   const std::vector<Process>& processes() const { return processes_; }
