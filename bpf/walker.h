@@ -29,7 +29,7 @@ static __always_inline bool is_in_chunk(const struct walk* walk, __u64 frame) {
 }
 
 // Brings the frame into the scratch, and with the same read its callers in the chunk. Sets `frame_offset`.
-static __noinline bool load_frame(const struct walker* walker, __u64 frame) {
+static __always_inline bool load_frame(const struct walker* walker, __u64 frame) {
   struct walk* walk = &walker->scratch->walk;
   const __u64 frame_size = within(walker->python->layout.frame_size, FRAME_COPY);
   if (is_in_chunk(walk, frame)) {
@@ -81,7 +81,7 @@ static __always_inline void enter_cframe(const struct walker* walker, __u64 cfra
 }
 
 // `frame` is the first of a call of the eval function, and the walk's next frame is its caller.
-static __noinline bool leave_eval_call(const struct walker* walker, __u64 frame) {
+static __always_inline bool leave_eval_call(const struct walker* walker, __u64 frame) {
   struct walk* walk = &walker->scratch->walk;
   const __u8 style = walker->python->layout.frame_style;
   const bool has_cframe = walk->cframe != 0;

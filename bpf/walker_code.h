@@ -9,10 +9,9 @@ enum { PAGE = 4096 };
   MEMBER(type, (walker)->scratch->code_parts, CODE_COPY, (walker)->python->layout.member)
 #define OBJECT_MEMBER(type, copy, offset) MEMBER(type, copy, OBJECT_HEADER_COPY, offset)
 
-// The size, with its data, of a string or bytes object. This and the next are not static, so that the verifier
-// checks them once.
-__weak __noinline __u64 size_of_object(const struct object_copy* copy, const struct python_layout* layout, __u64 part) {
-  if (!copy || !layout) return 0;
+// The size, with its data, of a string or bytes object.
+static __always_inline __u64 size_of_object(const struct object_copy* copy, const struct python_layout* layout,
+                                            __u64 part) {
   if (part == PART_LINES || !layout->text_state) {
     return layout->bytes_data + OBJECT_MEMBER(__u64, copy, layout->object_size);
   }
@@ -23,7 +22,7 @@ __weak __noinline __u64 size_of_object(const struct object_copy* copy, const str
          OBJECT_MEMBER(__u64, copy, layout->text_length) * width;
 }
 
-// Leaves out the reference count.
+// Leaves out the reference count. Not static, so that the verifier checks it once.
 __weak __noinline __u64 hash_object(const struct object_copy* copy, __u64 size) {
   if (!copy) return 0;
   __u64 hash = size;
@@ -47,18 +46,16 @@ static __always_inline __u64 copy_part_start(const struct walker* walker, __u64 
   return needed <= ahead || read_target(walker->task, copy, within(needed, FINGERPRINT_SIZE), address) ? size : 0;
 }
 
-static long add_fingerprint(__u32 index, struct walker* walker) {
-  struct walk* walk = &walker->scratch->walk;
-  const __u64 part = within(index + 1, PART_COUNT);
-  struct fingerprint* last = &walk->fingerprints[part];
-  // Neighbouring frames are often in one file.
-  if (last->address != walker->scratch->code_event.addresses[part]) {
-    last->address = walker->scratch->code_event.addresses[part];
-    const __u64 limit = (FINGERPRINT_SIZE - 8) >> (part + 1) / PART_COUNT;  // Half as much of a line table.
-    last->hash = hash_object(&walker->scratch->object, least(copy_part_start(walker, part, limit), limit));
+// Frames share files and names, so each object is read once in a walk.
+static __always_inline void add_fingerprint(struct walker* walker, enum code_part part, __u64 limit) {
+  struct scratch* scratch = walker->scratch;
+  const __u64 tag = mix(scratch->walk.epoch, scratch->code_event.addresses[part]);
+  struct fingerprint* seen = &scratch->fingerprints[within(tag, FINGERPRINT_SLOTS)];
+  if (seen->tag != tag) {
+    seen->tag = tag;
+    seen->hash = hash_object(&scratch->object, least(copy_part_start(walker, part, limit), limit));
   }
-  walk->key = mix(walk->key, last->hash);
-  return 0;
+  scratch->walk.key = mix(scratch->walk.key, seen->hash);
 }
 
 // Freed code gives its address, and those of its name and tables, to the next at once. From 3.12 `co_version` tells
@@ -73,7 +70,10 @@ static __always_inline void make_key(struct walker* walker, __u64 address) {
   const __u64 version = walker->python->layout.code_version ? CODE_MEMBER(__u32, walker, code_version) : 0;
   walk->key = mix(walk->salt, version << 32 | CODE_MEMBER(__u32, walker, code_first_line));
   for (int part = 0; part < PART_COUNT; ++part) walk->key = mix(walk->key, addresses[part]);
-  if (!version) bpf_loop(PART_COUNT - 1, add_fingerprint, walker, 0);
+  if (version) return;
+  add_fingerprint(walker, PART_NAME, FINGERPRINT_SIZE - 8);
+  add_fingerprint(walker, PART_FILE, FINGERPRINT_SIZE - 8);
+  add_fingerprint(walker, PART_LINES, FINGERPRINT_SIZE / 2);
 }
 
 static long copy_part(__u32 index, struct walker* walker) {
@@ -119,8 +119,8 @@ static __always_inline bool send_code_once(struct walker* walker) {
 enum code_result { CODE_KNOWN, CODE_PAGED_OUT, CODE_INVALID };
 
 // Fills in `known`, but for its epoch. A free-threaded build runs a copy of the bytecode for each `tlbc_index`.
-static __noinline enum code_result learn_code(struct walker* walker, struct known_code* known, __u64 address,
-                                              __u32 tlbc_index) {
+static __always_inline enum code_result learn_code(struct walker* walker, struct known_code* known, __u64 address,
+                                                   __u32 tlbc_index) {
   struct walk* walk = &walker->scratch->walk;
   const struct python_layout* layout = &walker->python->layout;
   if (!read_target(walker->task, walker->scratch->code_parts, within(layout->code_size, CODE_COPY), address)) {
@@ -154,5 +154,4 @@ static __always_inline void start_epoch(const struct walker* walker, __u64 seed)
   const __u64 counter = address_of(walker, &python->code_counter);
   const __u64 versions_issued = counter ? read_int(walker, counter) : 0;
   walk->epoch = mix(walk->salt, versions_issued ? versions_issued : ++walk->walks << 32);
-  __builtin_memset(walk->fingerprints, 0, sizeof walk->fingerprints);
 }

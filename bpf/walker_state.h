@@ -13,6 +13,7 @@ enum {
   THREAD_HINT_SLOTS = 32768,
   MAX_OBJECT_COPY = 16384,  // User space reads larger names and line tables itself.
   FINGERPRINT_SIZE = 512,
+  FINGERPRINT_SLOTS = 256,
 };
 
 struct known_code {
@@ -35,7 +36,7 @@ struct walker_memory {
 };
 
 struct fingerprint {
-  __u64 address;
+  __u64 tag;  // Of the object's address and the epoch.
   __u64 hash;
 };
 
@@ -52,8 +53,7 @@ struct walk {
   __u64 salt;   // Tells this interpreter's code keys from all others.
   __u64 epoch;  // Entries of `known_code` with this epoch hold for this walk.
   __u64 walks;
-  __u64 key;                                    // Of the code object in the scratch.
-  struct fingerprint fingerprints[PART_COUNT];  // The last of each part, in this walk.
+  __u64 key;  // Of the code object in the scratch.
   __u64 frame;
   __u64 cframe, outer_cframe, outer_frame;  // This call of the eval function, its caller's, and that one's top frame.
   __u64 chunk, chunk_limit;                 // The next frame on the data stack lies between these.
@@ -74,6 +74,7 @@ struct scratch {
   struct object_copy object;
   __u8 window[WINDOW_SIZE + FRAME_COPY + 8];  // A frame that is read singly goes to its end.
   struct known_code known_code[KNOWN_CODE_SLOTS];
+  struct fingerprint fingerprints[FINGERPRINT_SLOTS];
   struct code_event code_event;
   __u8 code_parts[(PART_COUNT + 1) * MAX_OBJECT_COPY];
   struct sample_event sample;

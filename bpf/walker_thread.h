@@ -9,9 +9,11 @@ enum { MAX_THREAD_STATES = 65536, SHORT_SEARCH = 16 };
 #define THREAD_MEMBER(type, walker, member) \
   MEMBER(type, (walker)->scratch->thread_state, THREAD_STATE_COPY, (walker)->python->layout.member)
 
-static __always_inline struct thread_hint* hint_for(const struct walker* walker, __u64 thread_pointer) {
+// `thread` is a thread pointer or a pthread_t. Where the two differ, rounding nearly always gives them one slot.
+static __always_inline struct thread_hint* hint_for(const struct walker* walker, __u64 thread) {
   const __u64 instance = walker->scratch->sample.header.instance;
-  return &walker->memory->hints[mix(mix(instance, 0), thread_pointer) & (THREAD_HINT_SLOTS - 1)];
+  const __u64 rounded = thread / (4 * THREAD_POINTER_SLACK + 1);
+  return &walker->memory->hints[mix(mix(instance, 0), rounded) & (THREAD_HINT_SLOTS - 1)];
 }
 
 static __always_inline bool copy_thread_state(const struct walker* walker, __u64 address) {
