@@ -1,4 +1,4 @@
-"""speedscope's own schema and viewer. They come from npm, so this runs only by name: tools/test tests/extended"""
+"""speedscope's own schema and viewer. They come from npm, so this runs only by name: tools/test FILE"""
 
 import json
 import subprocess

@@ -115,22 +115,14 @@ def bystander(folder: str) -> None:
     workload = Workload(folder, "3.13")
     idle = subprocess.Popen([PYTHON, "-c", "input()"], stdin=subprocess.PIPE)
     command = [str(PROGRAM), "-p", str(idle.pid), "-r", str(RATE), "-o", f"{folder}/out.folded"]
-    spawner = "import os, sys, time\nfor line in sys.stdin:\n began = time.perf_counter()\n"
-    spawner += " for _ in range(int(float(line))): os.waitpid(os.posix_spawn('/bin/true', ['true'], {}), 0)\n"
-    spawner += " print(time.perf_counter() - began, flush=True)"
-    slices, ratios = [], []
-    with session(workload.command, None) as looping, session([PYTHON, "-c", spawner], None) as spawning:
-        for _ in range(12):
-            alone = min(spawning.ask(100)[0] for _ in range(4))
-            with subprocess.Popen(command, stderr=subprocess.DEVNULL) as profiler:
-                time.sleep(0.3)
-                slices.append(read_gaps(looping))
-                ratios.append(min(spawning.ask(100)[0] for _ in range(4)) / alone)
-                profiler.terminate()
+    with session(workload.command, None) as looping, subprocess.Popen(command, stderr=subprocess.DEVNULL) as profiler:
+        time.sleep(0.3)
+        cost = Cost.of([read_gaps(looping) for _ in range(12)])
+        profiler.terminate()
     idle.kill()
-    cost = Cost.of(slices)
-    print(f"\nA process that is no target loses {cost.target - cost.floor:.2f} us more a sample than")
-    print(f"to the timer alone. Its fork and exec take {(statistics.median(ratios) - 1) * 100:+.1f}%, timer included.")
+    print(
+        f"\nA process that is no target loses {cost.target - cost.floor:.2f} us more a sample than to the timer alone."
+    )
 
 
 def run() -> None:

@@ -87,10 +87,10 @@ def workload_source(depth: int, generators: bool = False) -> str:
 
 
 @contextmanager
-def bare_timer() -> Iterator[None]:
+def bare_timer(rate: int = FLOOR_RATE) -> Iterator[None]:
     """The perf clock that eBPF profilers use, with no program on it."""
     software, cpu_clock, size = 1, 0, 128
-    attributes = struct.pack("IIQQ", software, size, cpu_clock, 1_000_000_000 // FLOOR_RATE).ljust(size, b"\0")
+    attributes = struct.pack("IIQQ", software, size, cpu_clock, 1_000_000_000 // rate).ljust(size, b"\0")
     perf_event_open = {"x86_64": 298, "aarch64": 241}[platform.machine()]
     descriptor = ctypes.CDLL(None).syscall(perf_event_open, attributes, -1, LAST_CPU, -1, 0)
     try:

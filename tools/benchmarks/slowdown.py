@@ -1,31 +1,47 @@
-"""How much slower real work runs under the profiler, from pairs of runs with and without it."""
+"""How much slower real work runs under the profiler.
 
+A shared machine's speed drifts by more than the effect, so the conditions take turns every few milliseconds. Starting
+a profiler takes longer than that, so one runs throughout: it names one of two like processes, and its timers are
+switched off while the other works.
+"""
+
+import ctypes
+import fcntl
 import importlib.util
 import math
+import os
 import random
 import statistics
 import subprocess
-import sys
+import sysconfig
 import tempfile
 import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, nullcontext
 from pathlib import Path
 
-from common import FIRST_CPU, PROGRAM, ROOT, only_child, print_table, session
+from common import FIRST_CPU, PROGRAM, ROOT, Session, only_child, print_table, session
 from interpreters import find_python
+from sample import RATE, bare_timer
 
-PAIRS = 30
+SECONDS = 24  # For each row.
+GROUPS = 12  # The profiler is started anew for each, and the two processes change roles.
+STUDENTS_T = 2.57  # For 95%, from the six pairs of groups.
 PYTHON = find_python("3.13")
+OUR_PACKAGES = f"import sys; sys.path.append({sysconfig.get_path('purelib')!r})\n"  # Those used are pure Python.
 
-# `work` takes some milliseconds, so that it spans many samples. The lower quartile of its times leaves out the host's
-# disturbances.
+# `work` takes some milliseconds, so that it spans many samples. Its first call warms the caches.
 SERVE = """
 import sys, time
 for line in sys.stdin:
-    times = []
-    end = time.perf_counter() + float(line)
-    while not times or time.perf_counter() < end:
-        began = time.perf_counter(); work(); times.append(time.perf_counter() - began)
-    print(sorted(times)[len(times) // 4], flush=True)
+    work(); began = time.perf_counter(); work()
+    print(time.perf_counter() - began, flush=True)
+"""
+
+SPAWNER = """
+import os
+def work():
+    for _ in range(10): os.waitpid(os.posix_spawn("/bin/true", ["true"], {}), 0)
 """
 
 SLEEPERS = """
@@ -55,54 +71,83 @@ def pyperformance(name: str, call: str) -> str:
     spec = importlib.util.find_spec("pyperformance")
     assert spec and spec.origin
     folder = Path(spec.origin).parent / "data-files" / "benchmarks" / f"bm_{name}"
-    return f"import sys; sys.path.insert(0, '{folder}')\nimport run_benchmark as bm\ndef work(): {call}\n"
+    return f"{OUR_PACKAGES}sys.path.insert(0, '{folder}')\nimport run_benchmark as bm\ndef work(): {call}\n"
 
 
 def django() -> str:
     site = ROOT / "tests" / "targets" / "django_shop.py"
     urls = ["/", "/search?q=prodcut+42", "/offers"]
-    setup = f"import sys; sys.argv[1:] = ['0']; exec(open('{site}').read())\nclient = Client()"
+    setup = f"{OUR_PACKAGES}sys.argv[1:] = ['0']; exec(open('{site}').read())\nclient = Client()"
     return f"{setup}\ndef work():\n for url in {urls}: client.get(url)\n"
 
 
-def slowdown(python: object, source: str, *options: str) -> tuple[str, float]:
-    """With its 95% interval; and the seconds that one `work` takes."""
-    logs = []
-    with tempfile.TemporaryDirectory() as folder, session([python, "-c", source + SERVE], None) as running:
-        target = ["-p", str(only_child(running.workload.pid)), "-s"]
-        command = ["taskset", "-c", str(FIRST_CPU), str(PROGRAM), *target, *options, "-o", f"{folder}/out.pb.gz"]
-        for _ in range(PAIRS):
-            seconds = {}
-            for profiled in random.sample([False, True], 2):
-                profiler = subprocess.Popen(command, stderr=subprocess.DEVNULL) if profiled else None
-                running.ask(0.25)
-                seconds[profiled] = running.ask(0.25)[0]
-                if profiler:
-                    profiler.terminate()
-                    assert profiler.wait() == 0
-            logs.append(math.log(seconds[True] / seconds[False]))
-    margin = 2.05 * statistics.stdev(logs) / math.sqrt(PAIRS)
-    return f"{math.expm1(statistics.mean(logs)) * 100:+.1f}% ± {margin * 100:.1f}", seconds[False]
+@contextmanager
+def timers_of(pid: int) -> Iterator[list[int]]:
+    """Copies of the descriptors of a profiler's timers."""
+    pidfd_getfd = 438
+    links = Path(f"/proc/{pid}/fd").iterdir()
+    numbers = [int(link.name) for link in links if "perf_event" in os.path.realpath(link)]
+    process = os.pidfd_open(pid)
+    timers = [ctypes.CDLL(None).syscall(pidfd_getfd, process, number, 0) for number in numbers]
+    assert timers and min(timers) >= 0
+    try:
+        yield timers
+    finally:
+        for descriptor in (process, *timers):
+            os.close(descriptor)
+
+
+def switch(timers: list[int], on: bool) -> None:
+    enable, disable = 0x2400, 0x2401
+    for timer in timers:
+        fcntl.ioctl(timer, enable if on else disable, 0)
+
+
+def take_turns(profiled: Session, other: Session, timers: list[int]) -> dict[str, list[float]]:
+    seconds: dict[str, list[float]] = {"alone": [], "timer": [], "profiled": []}
+    end = time.monotonic() + SECONDS / GROUPS
+    while time.monotonic() < end:
+        for condition in random.sample(list(seconds), len(seconds)):
+            switch(timers, condition == "profiled")
+            with bare_timer(RATE) if condition == "timer" else nullcontext():
+                seconds[condition] += (profiled if condition == "profiled" else other).ask(0)
+    return seconds
+
+
+def with_interval(logarithms: list[float]) -> str:
+    pairs = [statistics.mean(pair) for pair in zip(logarithms[::2], logarithms[1::2], strict=True)]
+    margin = STUDENTS_T * statistics.stdev(pairs) / math.sqrt(len(pairs))
+    return f"{math.expm1(statistics.mean(pairs)):+.2%} ± {margin * 100:.2f}"
+
+
+def slowdown(python: object, source: str, *options: str, is_target: bool = True) -> tuple[list[str], float]:
+    """Under the profiler, under the bare timer, and the first against the second; and the seconds of one `work`."""
+    groups = []
+    with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
+        twins = [stack.enter_context(session([python, "-c", source + SERVE], None)) for _ in range(2)]
+        idle = stack.enter_context(session([python, "-c", "def work(): pass" + SERVE], None))
+        for _ in range(GROUPS):
+            twins.reverse()
+            target = only_child((twins[0] if is_target else idle).workload.pid)
+            command = ["taskset", "-c", FIRST_CPU, PROGRAM, "-p", target, "-s", "-r", RATE, *options]
+            profiler = subprocess.Popen([*map(str, command), "-o", f"{folder}/out.pb.gz"], stderr=subprocess.DEVNULL)
+            time.sleep(0.5)
+            with timers_of(profiler.pid) as timers:
+                groups.append(take_turns(twins[0], twins[1], timers))
+            profiler.terminate()
+            assert profiler.wait() == 0
+
+    def change(before: str, after: str) -> str:
+        ratios = [[b / a for a, b in zip(group[before], group[after], strict=True)] for group in groups]
+        return with_interval([math.log(statistics.median(of_group)) for of_group in ratios])
+
+    columns = [change("alone", "profiled"), change("alone", "timer"), change("timer", "profiled")]
+    return columns, statistics.median(groups[0]["alone"])
 
 
 def spins_for(microseconds: float) -> int:
     script = "import timeit; print(min(timeit.repeat('for _ in range(1000): pass', number=200)) / 200 / 1000)"
     return int(microseconds * 1e-6 / float(subprocess.check_output([PYTHON, "-c", script])))
-
-
-def waits() -> None:
-    sleepers, _ = slowdown(PYTHON, SLEEPERS, "--mode", "wall")
-    switching, seconds = slowdown(PYTHON, SWITCHER.format(spins=spins_for(17)), "--mode", "wall")
-    with session([PYTHON, "-c", SLEEPERS + SERVE], None) as running:
-        began = time.perf_counter()
-        running.run_beside(PROGRAM, "-p", 1, "--mode", "wall", "-d", 2, "-o", running.folder / "out.pb.gz")
-        elapsed = time.perf_counter() - began
-    rows = [
-        ["1,000 sleeping threads beside a busy one", sleepers],
-        [f"{500 / seconds:,.0f} switches a second", switching],
-    ]
-    print_table("Slowdown in wall mode at 997 Hz, Python 3.13", ["Target", "Slowdown"], rows)
-    print(f"\nA 2 s recording of the 1,000 threads takes {elapsed:.2f} s in all.")
 
 
 def run() -> None:
@@ -111,6 +156,12 @@ def run() -> None:
         "pyperformance raytrace": pyperformance("raytrace", "bm.bench_raytrace(1, 25, 25, None)"),
         "Django": django(),
     }
-    rows = [[name, slowdown(sys.executable, source)[0]] for name, source in workloads.items()]
-    print_table(f"Slowdown at 997 Hz, Python {sys.version.split()[0]}", ["Target", "Slowdown"], rows)
-    waits()
+    rows = []
+    for version, python in (("3.13", PYTHON), ("3.11", find_python("3.11"))):
+        rows += [[f"{name}, {version}", *slowdown(python, source)[0]] for name, source in workloads.items()]
+    rows.append(["Fork and exec of a process that is no target", *slowdown(PYTHON, SPAWNER, is_target=False)[0]])
+    rows.append(["Wall mode, 1,000 sleeping threads and a busy one", *slowdown(PYTHON, SLEEPERS, "--mode", "wall")[0]])
+    switching, seconds = slowdown(PYTHON, SWITCHER.format(spins=spins_for(17)), "--mode", "wall")
+    rows.append([f"Wall mode, {500 / seconds:,.0f} switches a second", *switching])
+    header = ["Target", "Profiled", "With the bare timer", "Profiled, against the bare timer"]
+    print_table(f"Slowdown at {RATE} Hz, with 95% intervals", header, rows)
