@@ -1,6 +1,7 @@
 """Finds the interpreters that the tests, the benchmark and the offset generator use. Run it to install them."""
 
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -33,6 +34,10 @@ def find_python(version: str) -> Path:
 def find_release(version: str) -> Path:
     """Like find_python, but installs what is missing."""
     if not installed(version):
+        if not shutil.which("micromamba"):
+            sys.exit(
+                f"Python {version} is missing. Put micromamba on PATH, which installs it, or install it with pyenv."
+            )
         number = version.removesuffix("t")
         major, minor = map(int, number.split(".")[:2])
         build = f"=*_cp{major}{minor}{version.removeprefix(number)}" if (major, minor) >= (3, 13) else ""

@@ -83,13 +83,15 @@ def django() -> str:
 
 @contextmanager
 def timers_of(pid: int) -> Iterator[list[int]]:
-    """Copies of the descriptors of a profiler's timers."""
+    """Copies of the descriptors of a profiler's timers, once it has started."""
     pidfd_getfd = 438
-    links = Path(f"/proc/{pid}/fd").iterdir()
-    numbers = [int(link.name) for link in links if "perf_event" in os.path.realpath(link)]
+    numbers: list[int] = []
+    while len(numbers) != os.cpu_count():
+        time.sleep(0.4)
+        numbers = [int(link.name) for link in Path(f"/proc/{pid}/fd").iterdir() if "perf_event" in str(link.resolve())]
     process = os.pidfd_open(pid)
     timers = [ctypes.CDLL(None).syscall(pidfd_getfd, process, number, 0) for number in numbers]
-    assert timers and min(timers) >= 0
+    assert min(timers) >= 0
     try:
         yield timers
     finally:
@@ -131,7 +133,6 @@ def slowdown(python: object, source: str, *options: str, is_target: bool = True)
             target = only_child((twins[0] if is_target else idle).workload.pid)
             command = ["taskset", "-c", FIRST_CPU, PROGRAM, "-p", target, "-s", "-r", RATE, *options]
             profiler = subprocess.Popen([*map(str, command), "-o", f"{folder}/out.pb.gz"], stderr=subprocess.DEVNULL)
-            time.sleep(0.5)
             with timers_of(profiler.pid) as timers:
                 groups.append(take_turns(twins[0], twins[1], timers))
             profiler.terminate()
