@@ -24,6 +24,7 @@ jobs:
       - name: Give both sides the same tests, and each its own virtualenv
         run: |
           rm -rf base/tests/performance
+          mkdir -p base/tests
           cp -r head/tests/performance base/tests/
           for side in base head; do
             python -m venv "$side/.venv"

@@ -11,7 +11,7 @@ performance:
     - mkdir /tmp/base /tmp/head
     - git archive "$CI_MERGE_REQUEST_DIFF_BASE_SHA" | tar -x -C /tmp/base
     - git archive HEAD | tar -x -C /tmp/head
-    - rm -rf /tmp/base/tests/performance && cp -r tests/performance /tmp/base/tests/
+    - rm -rf /tmp/base/tests/performance && mkdir -p /tmp/base/tests && cp -r tests/performance /tmp/base/tests/
     - |
       for side in /tmp/base /tmp/head; do
         python -m venv "$side/.venv"
