@@ -20,6 +20,11 @@ void AddressSpace::add(const Mapping& mapping) {
   ++revision_;
 }
 
+void AddressSpace::clear() {
+  mappings_ = std::make_shared<std::map<uint64_t, Mapping>>();
+  ++revision_;
+}
+
 const Mapping* AddressSpace::find(uint64_t address) const {
   auto entry = mappings_->upper_bound(address);
   if (entry == mappings_->begin() || address >= (--entry)->second.end) return nullptr;

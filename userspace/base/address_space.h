@@ -13,13 +13,15 @@ class AddressSpace {
  public:
   void add(const Mapping& mapping);
 
+  void clear();
+
   // Null if nothing is there. Lasts until the next add().
   const Mapping* find(uint64_t address) const;
 
   // By start address.
   const std::map<uint64_t, Mapping>& mappings() const { return *mappings_; }
 
-  // Goes up with each add().
+  // Goes up with each change.
   uint64_t revision() const { return revision_; }
 
  private:

@@ -10,6 +10,9 @@ namespace {
 // Beyond this, one reading of /proc is cheaper, and the list stays bounded.
 constexpr size_t kMostUninspected = 1024;
 
+// More than the kernel lets a process have by default, so some of them are gone.
+constexpr size_t kMostMappingsKept = 65536;
+
 bool is_same_file(const Mapping& one, const Mapping& other) {
   return one.device == other.device && one.inode == other.inode;
 }
@@ -137,6 +140,10 @@ void ProcessTable::on(const MappingsLost& /*event*/) {
 }
 
 void ProcessTable::add_mapping(TrackedProcess& process, const Mapping& mapping) {
+  if (process.address_space.mappings().size() >= kMostMappingsKept) {
+    process.address_space.clear();
+    request_full_inspection(process);
+  }
   if (keep_mappings_) process.address_space.add(mapping);
   // A host program can unload libpython, and load it again somewhere else.
   if (!mapping.inode || (process.python && !is_same_file(mapping, process.python->mapping))) return;

@@ -2,6 +2,7 @@
 
 #include "base/address_space.h"
 #include "resolve/code_table.h"
+#include "resolve/process_table.h"
 
 namespace pybpfprof {
 namespace {
@@ -17,6 +18,15 @@ TEST(AddressSpace, ANewMappingCutsThoseThatItCovers) {
   EXPECT_EQ(space.find(0x3000)->file_offset, 0x2000);
   EXPECT_EQ(space.find(0x5000), nullptr);
   EXPECT_EQ(forked.find(0x2000)->path, "old");
+}
+
+TEST(ProcessTable, ForgetsMappingsThatCannotAllExist) {
+  ProcessTable table({}, true);
+  table.on(process_event{.header = {.instance = 1}, .pid = 7});
+  for (uint64_t page = 1; page < 70'000; ++page) table.on(MappingAdded{7, {page << 12, (page + 1) << 12}});
+  const AddressSpace& space = table.find_pid(7)->address_space;
+  EXPECT_LE(space.mappings().size(), 65'536);
+  EXPECT_NE(space.find(69'999 << 12), nullptr);
 }
 
 TEST(CodeStore, EqualCodeIsKeptOnce) {
