@@ -75,6 +75,7 @@ def test_a_launcher_points_to_its_child(spawn):
     launcher = known_stack.start(spawn, "timeout", FOR_EVER, DEBIAN_PYTHON, SCRIPT, FOR_EVER)
     found = findings("-p", launcher.pid, status=2)
     launcher.terminate()
+    launcher.wait()  # Until it has passed the signal on.
     assert "--subprocesses" in failures(found)["interpreter"]
 
 
