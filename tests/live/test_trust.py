@@ -1,5 +1,7 @@
 """Hostile targets, a profiler under duress, and what it leaves behind."""
 
+import ctypes
+import errno
 import gzip
 import json
 import os
@@ -23,7 +25,7 @@ from harness import (
     start_recording,
 )
 from interpreters import find_python
-from test_targets import named_burner, names, start_burner
+from test_targets import cgroup, inside, named_burner, names, start_burner  # noqa: F401
 
 PYTHON = find_python("3.13")
 
@@ -82,6 +84,107 @@ def test_a_fake_runtime(tmp_path, spawn, version, fill, reason):
         invented = recording.stacks.where(lambda stack: str(fake.pid) in stack[0].name)
         assert {frame.name for stack in invented for frame in stack[1:]} <= {"[no Python frames]", "[unreadable]"}
         assert invented
+
+
+def start_stalling(tmp_path, spawn, kind):
+    (tmp_path / "mount").mkdir()
+    process = spawn("unshare", "--mount", find_python("3.11"), TARGETS / "stalling.py", kind, cwd=tmp_path / "mount")
+    assert process.stdout.readline() == "ready\n"
+    return process
+
+
+def assert_only_the_stalling_target_suffered(tmp_path):
+    recording = read_recording(tmp_path)
+    assert recording.stacks.under("good").total() > 100 and "the ring buffer was full" not in recording.stats["lost"]
+    assert any("hung" in note for note in recording.stats["notes"])
+    assert_all_accounted_for(recording)
+    return recording
+
+
+def stop_after_a_good_second(tmp_path, spawn, stalling, *options):
+    good = spawn(PYTHON, "-c", f"print(flush=True); input()\n{named_burner('good', 1)}")
+    good.stdout.readline()
+    profiler = start_recording(spawn, tmp_path, "-p", stalling.pid, "-p", good.pid, *options)
+    print(file=stalling.stdin, flush=True)
+    good.communicate("\n")
+    profiler.terminate()
+    return profiler
+
+
+@pytest.mark.parametrize(
+    ("kind", "options"),
+    [
+        ("userfaultfd_page", ["--mode", "wall", "--tasks"]),
+        ("fuse_page", []),
+        ("running_library", ["--native", "-r", 199]),
+    ],
+)
+def test_a_read_that_never_returns_holds_nothing_up(tmp_path, spawn, kind, options):
+    stalling = start_stalling(tmp_path, spawn, kind)
+    assert stop_after_a_good_second(tmp_path, spawn, stalling, *options).wait(timeout=30) == 0
+    assert assert_only_the_stalling_target_suffered(tmp_path).stacks.under(kind) and stalling.poll() is None
+
+
+@pytest.mark.timing  # Alone, since the kernel may make other profilers' exits wait for this one's program.
+def test_a_sleeping_threads_page_that_never_arrives_holds_up_no_output(tmp_path, spawn):
+    stalling = start_stalling(tmp_path, spawn, "fuse_page")
+    try:
+        profiler = stop_after_a_good_second(tmp_path, spawn, stalling, "--mode", "wall")
+        while not (tmp_path / "stats.json").exists():
+            time.sleep(0.05)
+    finally:
+        stalling.kill()  # Nothing else ends the kernel's wait.
+    assert profiler.wait() == 0
+    assert "sleeping threads" in str(assert_only_the_stalling_target_suffered(tmp_path).stats["notes"])
+
+
+def test_a_file_that_never_arrives_hides_no_later_process(tmp_path, cgroup, spawn):  # noqa: F811
+    stalling = start_stalling(tmp_path, spawn, "library_before_python")
+    profiler = start_recording(spawn, tmp_path, "--cgroup", cgroup, "-r", 997)
+    (cgroup / "cgroup.procs").write_text(str(stalling.pid))
+    while "D" not in (path.read_text().split()[2] for path in Path(f"/proc/{profiler.pid}/task").glob("*/stat")):
+        time.sleep(0.05)
+    start_burner(spawn, "good", *inside(cgroup), seconds=1.5).wait()
+    profiler.terminate()
+    assert profiler.wait(timeout=30) == 0
+    assert_only_the_stalling_target_suffered(tmp_path)
+
+
+def test_a_flood_of_processes(tmp_path, spawn):
+    code = "import os\nprint(flush=True)\nwhile True: os.waitpid(os.fork() or os._exit(0), 0)"
+    flood = spawn(PYTHON, "-S", "-c", code)
+    flood.stdout.readline()
+    recording = record_beside_a_good_process(tmp_path, spawn, flood, "--subprocesses")
+    assert recording.stats["processes_seen"] > 3
+
+
+def fill_map(profiler, entries):
+    """Fills the profiler's one hash map of this size, with keys that no process has."""
+    texts = (path.read_text() for path in Path(f"/proc/{profiler.pid}/fdinfo").iterdir())
+    text = next(text for text in texts if "map_type:\t1\n" in text and f"max_entries:\t{entries}\n" in text)
+    field = {name: int(value) for name, value in re.findall(r"(\w+):\t(\d+)\n", text)}
+    libbpf = ctypes.CDLL("libbpf.so.1")
+    descriptor = libbpf.bpf_map_get_fd_by_id(field["map_id"])
+    key, value = ctypes.c_uint64(1 << 24), bytes(field["value_size"])
+    while (result := libbpf.bpf_map_update_elem(descriptor, ctypes.byref(key), value, 0)) == 0:
+        key.value += 1
+    os.close(descriptor)
+    assert result == -errno.E2BIG
+
+
+@pytest.mark.parametrize(("entries", "told_in", "reason"), [(65536, "notes", "no room"), (32768, "skipped", "is full")])
+def test_a_full_table_costs_only_later_processes_and_says_so(tmp_path, spawn, entries, told_in, reason):
+    later = named_burner("later", 0.2)
+    code = f"import subprocess, sys; print(flush=True); input(); subprocess.run([sys.executable, '-c', {later!r}])"
+    target = spawn(PYTHON, "-c", f"{code}\n{named_burner('last', 0.1)}")
+    target.stdout.readline()
+    profiler = start_recording(spawn, tmp_path, "-p", target.pid, "--subprocesses")
+    fill_map(profiler, entries)
+    target.communicate("\n")
+    assert profiler.wait() == 0
+    recording = read_recording(tmp_path)
+    assert names(recording) & {"later", "last"} == {"last"} and reason in str(recording.stats[told_in])
+    assert_all_accounted_for(recording)
 
 
 @pytest.mark.timing

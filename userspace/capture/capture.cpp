@@ -12,6 +12,7 @@
 
 #include "capture/kernel_support.h"
 #include "capture/wait_rules.h"
+#include "os/watchdog.h"
 #include "programs.skel.h"
 
 namespace pybpfprof {
@@ -29,6 +30,19 @@ uint64_t ring_size_for(const settings& chosen, int cpu_count) {
   const uint64_t sample_size = chosen.native ? 16384 : 1024;
   const uint64_t needed = cpu_count * sample_size * (500'000'000 / chosen.period);
   return std::bit_ceil(std::clamp<uint64_t>(needed, 4 << 20, 256 << 20));
+}
+
+UniqueFd open_iterator(const bpf_link* link) {
+  UniqueFd iterator(bpf_iter_create(bpf_link__fd(link)));
+  if (!iterator) throw os_error("cannot visit the machine's tasks", "Raise the limit on open files (ulimit -n).");
+  return iterator;
+}
+
+// The programs write no output, so the kernel returns EAGAIN after each million tasks, and 0 at the end.
+bool run_iterator(const UniqueFd& iterator) {
+  char unused = 0;
+  while (read(iterator.get(), &unused, 1) < 0 && errno == EAGAIN) continue;
+  return true;
 }
 
 }  // namespace
@@ -120,20 +134,15 @@ void Capture::drain() {
   deliver_perf_records(drain_began_);
 }
 
-// The programs write no output, so the kernel returns EAGAIN after each million tasks, and 0 at the end.
-void Capture::run_iterator(const bpf_link* link) {
-  const UniqueFd iterator(bpf_iter_create(bpf_link__fd(link)));
-  if (!iterator) throw os_error("cannot visit the machine's tasks", "Raise the limit on open files (ulimit -n).");
-  char unused = 0;
-  while (read(iterator.get(), &unused, 1) < 0 && errno == EAGAIN) continue;
-}
+void Capture::scan() { run_iterator(open_iterator(programs_->links.scan)); }
 
-void Capture::scan() { run_iterator(programs_->links.scan); }
-
-void Capture::snapshot(snapshot_purpose purpose) {
+// It faults pages in, so it can hang. No other may run then, since they have one scratch area.
+bool Capture::snapshot(snapshot_purpose purpose) {
   programs_->bss->shared.snapshot_wanted = false;
   programs_->bss->shared.snapshot_purpose = purpose;
-  run_iterator(programs_->links.snapshot);
+  const auto iterator = std::make_shared<UniqueFd>(open_iterator(programs_->links.snapshot));
+  return unless_hung({Subject::snapshot, programs_->rodata->settings.seed},
+                     [iterator] { return run_iterator(*iterator); });
 }
 
 bool Capture::snapshot_wanted() const { return programs_->bss->shared.snapshot_wanted; }

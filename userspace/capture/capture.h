@@ -12,7 +12,6 @@
 #include "capture/cpu_timers.h"
 #include "events/event.h"
 
-struct bpf_link;
 struct programs;
 struct ring_buffer;
 
@@ -39,8 +38,8 @@ class Capture {
   // Reports each target process that has not been reported yet.
   void scan();
 
-  // Visits the threads that are off their CPUs. Only if the settings record waits.
-  void snapshot(snapshot_purpose purpose);
+  // Visits the threads that are off their CPUs. Only if the settings record waits. False if a page has hung it.
+  bool snapshot(snapshot_purpose purpose);
   bool snapshot_wanted() const;
 
   void set_sampling(bool on);
@@ -58,7 +57,6 @@ class Capture {
 
  private:
   void configure(const settings& chosen, size_t wanted_count, int cpu_count);
-  void run_iterator(const bpf_link* link);
   void collect_perf_records();
   void deliver_perf_records(TimePoint until);
   static int on_record(void* self, void* data, size_t size);

@@ -7,6 +7,7 @@
 #include <tuple>
 
 #include "os/mapped_file.h"
+#include "os/watchdog.h"
 
 namespace pybpfprof {
 namespace {
@@ -16,6 +17,16 @@ auto version_of(const struct stat& file) {
   return std::tuple(file.st_dev, file.st_size, file.st_mtim.tv_sec, file.st_mtim.tv_nsec);
 }
 
+// Empty also if its file system does not answer.
+UniqueFd open_if_it_answers(int pid, const Mapping& mapping, const UniqueFd& root) {
+  const auto own_root = std::make_shared<UniqueFd>(fcntl(root.get(), F_DUPFD_CLOEXEC, 0));
+  return unless_hung({Subject::file, mapping.device << 32 ^ mapping.inode}, [=] {
+    UniqueFd file = open_mapped_file(pid, mapping, *own_root);
+    char first = 0;
+    return pread(file.get(), &first, 1, 0) == 1 ? std::move(file) : UniqueFd();
+  });
+}
+
 }  // namespace
 
 std::shared_ptr<Binary> Binaries::open(int pid, const Mapping& mapping, const UniqueFd& root) {
@@ -23,7 +34,7 @@ std::shared_ptr<Binary> Binaries::open(int pid, const Mapping& mapping, const Un
   const std::pair key(mapping.device, mapping.inode);
   const auto known = by_device_and_inode_.find(key);
   // A known file is held open, so its inode has not gone to another, and it serves when the path is out of reach.
-  UniqueFd fd = open_mapped_file(pid, mapping, root);
+  UniqueFd fd = open_if_it_answers(pid, mapping, root);
   struct stat status;
   if (known != by_device_and_inode_.end()) {
     Entry& entry = known->second;
@@ -62,7 +73,8 @@ std::shared_ptr<const ProcessRoot> Binaries::root_of(int pid) {
   UniqueFd mounts(::open(fmt::format("/proc/{}/ns/mnt", pid).c_str(), O_RDONLY | O_CLOEXEC));
   auto root = std::make_shared<const ProcessRoot>(ProcessRoot{open_root_of(pid), std::move(mounts)});
   struct statx status;
-  if (statx(root->folder.get(), "", AT_EMPTY_PATH, STATX_INO | STATX_MNT_ID, &status) != 0) return root;
+  if (statx(root->folder.get(), "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_INO | STATX_MNT_ID, &status) != 0)
+    return root;
   auto& known = roots_by_mount_and_inode_[{status.stx_mnt_id, status.stx_ino}];
   if (known.expired()) known = root;
   return known.lock();

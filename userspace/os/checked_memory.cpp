@@ -1,11 +1,9 @@
 #include "os/checked_memory.h"
 
-#include <sys/uio.h>
-
 #include <algorithm>
-#include <climits>
 #include <cstring>
-#include <span>
+
+#include "os/process_memory.h"
 
 namespace pybpfprof {
 namespace {
@@ -16,20 +14,6 @@ constexpr uint64_t kLongestBridge = 256;
 // A busy process frees an object and makes another at its address within microseconds, so by chance one pass can
 // see the same mixture of old and new as the first reading did.
 constexpr size_t kPasses = 2;
-
-bool read_ranges(int pid, std::span<const iovec> ranges, std::byte* destination) {
-  while (!ranges.empty()) {
-    const auto batch = ranges.first(std::min<size_t>(ranges.size(), IOV_MAX));
-    iovec local{destination, 0};
-    for (const iovec& range : batch) local.iov_len += range.iov_len;
-    if (process_vm_readv(pid, &local, 1, batch.data(), batch.size(), 0) != static_cast<ssize_t>(local.iov_len)) {
-      return false;
-    }
-    destination += local.iov_len;
-    ranges = ranges.subspan(batch.size());
-  }
-  return true;
-}
 
 }  // namespace
 
@@ -68,8 +52,9 @@ bool CheckedMemory::is_unchanged() {
 
   std::vector<iovec> passes;
   for (size_t pass = 0; pass < kPasses; ++pass) passes.insert(passes.end(), ranges.begin(), ranges.end());
-  std::vector<std::byte> now(kPasses * pass_size);
-  if (!read_ranges(cache_.pid(), passes, now.data())) return false;
+  const auto copied = ProcessMemory(cache_.pid()).read_ranges(std::move(passes));
+  if (!copied) return false;
+  const std::vector<std::byte>& now = *copied;
   for (size_t pass = 0; pass < kPasses; ++pass) {
     for (size_t i = 0; i < parts_.size(); ++i) {
       if (std::memcmp(&now[pass * pass_size + places[i]], &seen_[parts_[i].offset], parts_[i].size) != 0) return false;

@@ -14,7 +14,7 @@
 
 namespace pybpfprof {
 
-std::optional<std::string> read_system_file(const std::string& path) {
+std::optional<std::string> read_system_file(const std::string& path, size_t most) {
   const UniqueFd file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
   if (!file) return std::nullopt;
   std::string text;
@@ -22,12 +22,13 @@ std::optional<std::string> read_system_file(const std::string& path) {
   while (const ssize_t size = read(file.get(), block.data(), block.size())) {
     if (size < 0) return std::nullopt;
     text.append(block.data(), size);
+    if (text.size() >= most) break;
   }
   return text;
 }
 
-std::optional<std::string> read_proc_file(int pid, std::string_view name) {
-  return read_system_file(fmt::format("/proc/{}/{}", pid, name));
+std::optional<std::string> read_proc_file(int pid, std::string_view name, size_t most) {
+  return read_system_file(fmt::format("/proc/{}/{}", pid, name), most);
 }
 
 std::optional<long> field_of(std::string_view text, std::string_view name) {

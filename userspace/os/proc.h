@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -9,9 +10,9 @@
 
 namespace pybpfprof {
 
-// A file of /proc or /sys. Empty if it cannot be read; errno then says why.
-std::optional<std::string> read_system_file(const std::string& path);
-std::optional<std::string> read_proc_file(int pid, std::string_view name);
+// A file of /proc or /sys. Empty if it cannot be read; errno then says why. Reading stops beyond `most`.
+std::optional<std::string> read_system_file(const std::string& path, size_t most = SIZE_MAX);
+std::optional<std::string> read_proc_file(int pid, std::string_view name, size_t most = SIZE_MAX);
 
 // The number on the line of `text` that starts with "`name`:".
 std::optional<long> field_of(std::string_view text, std::string_view name);

@@ -1,15 +1,12 @@
 #include "os/service_name.h"
 
-#include <fcntl.h>
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <array>
 #include <charconv>
 #include <vector>
 
 #include "base/text.h"
-#include "base/unique_fd.h"
+#include "os/proc.h"
 
 namespace pybpfprof {
 namespace service {
@@ -19,15 +16,7 @@ constexpr size_t kMaxNameBytes = 200;
 constexpr size_t kMaxFileBytes = 1 << 20;  // Kubernetes adds variables for each service of a namespace.
 constexpr size_t npos = std::string_view::npos;
 
-std::string read_proc(int pid, std::string_view name) {
-  const UniqueFd file(open(fmt::format("/proc/{}/{}", pid, name).c_str(), O_RDONLY | O_CLOEXEC));
-  std::string text;
-  std::array<char, 8192> block;
-  for (ssize_t size = 0; text.size() < kMaxFileBytes && (size = read(file.get(), block.data(), block.size())) > 0;) {
-    text.append(block.data(), size);
-  }
-  return text;
-}
+std::string read_proc(int pid, std::string_view name) { return read_proc_file(pid, name, kMaxFileBytes).value_or(""); }
 
 std::vector<std::string_view> split(std::string_view text, char separator) {
   std::vector<std::string_view> parts;

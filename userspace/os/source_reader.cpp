@@ -4,19 +4,16 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <linux/capability.h>
-#include <linux/magic.h>
-#include <linux/openat2.h>
-#include <sys/fsuid.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
-#include <sys/vfs.h>
 
-#include <array>
 #include <climits>
 #include <cstring>
 #include <future>
 #include <sstream>
 #include <thread>
+
+#include "os/mapped_file.h"
+#include "os/watchdog.h"
 
 namespace pybpfprof {
 namespace {
@@ -110,43 +107,18 @@ AccessRights credentials_of(const ProcessFolder& process) {
   return found;
 }
 
-// For the calling thread alone, which is why these are not libc's wrappers.
-bool assume(const AccessRights& wanted) {
-  const bool has_groups = syscall(SYS_setgroups, wanted.groups.size(), wanted.groups.data()) == 0;
-  setfsgid(wanted.gid);
-  setfsuid(wanted.uid);
-  __user_cap_header_struct header{_LINUX_CAPABILITY_VERSION_3};
-  std::array<__user_cap_data_struct, 2> sets{};
-  if (syscall(SYS_capget, &header, sets.data()) != 0) return false;
-  sets[0].effective = sets[0].permitted & wanted.capabilities;
-  sets[1].effective = 0;
-  // Without root we cannot change groups, but can still read for a process of our own user.
-  return syscall(SYS_capset, &header, sets.data()) == 0 && static_cast<uid_t>(setfsuid(-1)) == wanted.uid &&
-         static_cast<gid_t>(setfsgid(-1)) == wanted.gid && (has_groups || wanted.uid == getuid());
-}
-
 std::optional<std::string> read_source_file(const FileView& view, const std::string& path) {
   if (path.find('\0') != std::string::npos || path.starts_with('<')) return std::nullopt;
   const std::string whole = path.starts_with('/') ? path : view.identity.working_folder + "/" + path;
-  // O_PATH does not open it, which matters for a device or a FIFO.
-  open_how how{.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
-  const UniqueFd found(static_cast<int>(syscall(SYS_openat2, view.root.get(), whole.c_str(), &how, sizeof how)));
+  const UniqueFd file = open_file_in(view.root, whole);
   struct stat status {};
-  struct statfs file_system {};
-  if (fstat(found.get(), &status) != 0 || fstatfs(found.get(), &file_system) != 0 || !S_ISREG(status.st_mode) ||
-      static_cast<size_t>(status.st_size) > kMaxSourceBytes || file_system.f_type == PROC_SUPER_MAGIC ||
-      file_system.f_type == SYSFS_MAGIC) {
-    return std::nullopt;
-  }
-  const UniqueFd file(open(fmt::format("/proc/self/fd/{}", found.get()).c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
+  if (fstat(file.get(), &status) != 0 || static_cast<size_t>(status.st_size) > kMaxSourceBytes) return std::nullopt;
   std::string text = read_up_to(file, status.st_size);
   if (text.empty() || text.find('\0') != std::string::npos) return std::nullopt;
   return text;
 }
 
-}  // namespace
-
-std::optional<FileAccess> file_access_of(int pid, TimePoint seen_at) {
+std::optional<FileAccess> look_up_access(int pid, TimePoint seen_at) {
   const ProcessFolder process(pid);
   const std::optional<Duration> start = process.start_time();
   if (!start || *start > seen_at.time_since_epoch() + time_suspended()) return std::nullopt;
@@ -161,6 +133,12 @@ std::optional<FileAccess> file_access_of(int pid, TimePoint seen_at) {
   AccessRights credentials = credentials_of(process);
   if (process.link("root").empty()) return std::nullopt;  // It ended in the meantime.
   return FileAccess{std::make_shared<FileView>(std::move(view)), std::move(credentials)};
+}
+
+}  // namespace
+
+std::optional<FileAccess> file_access_of(int pid, TimePoint seen_at) {
+  return unless_hung({Subject::process, static_cast<uint64_t>(pid)}, [=] { return look_up_access(pid, seen_at); });
 }
 
 std::vector<std::optional<std::string>> read_source_files(const FileAccess& access,

@@ -10,23 +10,10 @@
 
 #include "base/time.h"
 #include "base/unique_fd.h"
+#include "os/access_rights.h"
 
 // A target chooses the names of its own files, and we are root. So they are opened as the target would open them.
 namespace pybpfprof {
-
-struct AccessRights {
-  uid_t uid = 65534;  // nobody
-  gid_t gid = 65534;
-  std::vector<gid_t> groups;
-  uint32_t capabilities = 0;  // Only those that override file permissions.
-
-  bool may_change = false;  // It holds the capabilities to become somebody else.
-
-  // A privileged process may give its rights up at any moment, so they say nothing about what it does later.
-  bool is_privileged() const { return uid == 0 || may_change; }
-
-  auto operator<=>(const AccessRights&) const = default;
-};
 
 // A process's view of the file system. It outlasts the process.
 struct FileView {

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "os/threads.h"
+#include "os/watchdog.h"
 #include "recorder/recorder.h"
 #include "resolve/frame_locals.h"
 #include "resolve/resolver.h"
@@ -98,9 +99,11 @@ class ThreadCollector : public SampleObserver {
 
   void try_locals(const TrackedProcess& process, Observed& thread) {
     std::optional<Observation> blocked = std::exchange(thread.blocked, std::nullopt);
-    if (auto locals = read_locals(pages_, process, blocked->sample)) {
-      thread = {std::move(blocked), std::nullopt, std::move(*locals), true};
-    }
+    run_watched([&] {
+      if (auto locals = read_locals(pages_, process, blocked->sample)) {
+        thread = {std::move(blocked), std::nullopt, std::move(*locals), true};
+      }
+    });
   }
 
   // The stack has the frames of the records that are shown, in their order, with native frames and markers between.
@@ -176,9 +179,11 @@ void take_dump(RecordOptions options, bool with_locals, const std::function<void
     DumpedProcess& dumped = dump.processes.emplace_back(
         DumpedProcess{resolver.id_of(*process), !process->python->layout->version.free_threaded, std::move(groups)});
     if (!dump.has_tasks) continue;
-    TaskReader reader({pages, resolver.processes().code_store(), resolver.python_stacks(), resolver.profile(), true},
-                      *process);
-    read_task_tree(reader, dumped, resolver.profile().info);
+    run_watched([&, &process = process] {
+      TaskReader reader({pages, resolver.processes().code_store(), resolver.python_stacks(), resolver.profile(), true},
+                        *process);
+      read_task_tree(reader, dumped, resolver.profile().info);
+    });
   }
   dump.profile = resolver.next_window();
   use(dump);

@@ -11,9 +11,11 @@
 #include "capture/capture.h"
 #include "os/launched_command.h"
 #include "os/signals.h"
+#include "os/watchdog.h"
 #include "recorder/ledger.h"
 #include "recorder/source_collector.h"
 #include "recorder/targets.h"
+#include "resolve/notes.h"
 #include "resolve/resolver.h"
 #include "resolve/task_sampler.h"
 
@@ -30,6 +32,11 @@ constexpr Duration kHotplugInterval = 2s;
 constexpr Duration kLongestInspection = 5s;
 constexpr Duration kOrphanGrace = 1s;  // For what a launcher has put in the background to become Python.
 constexpr size_t kMostSkippedListed = 1000;
+
+constexpr const char* kHungReadNote =
+    "A read of a target's memory or files hung, so that target may be missing, or lack names or tasks.";
+constexpr const char* kHungSnapshotNote =
+    "A target's page hung the visit of sleeping threads, so waits that had not ended may be missing.";
 
 template <typename... Handlers>
 struct Overloaded : Handlers... {
@@ -66,6 +73,7 @@ class Recorder::Session {
   ProcessTable::Hooks hooks();
   void handle(const Event& event);
   void note_limits(const TrackedProcess& process);
+  void note_hangs();
   void await_inspections();
   void check_named_pids();
   void open_window(TimePoint now);
@@ -152,8 +160,11 @@ void Recorder::Session::note_limits(const TrackedProcess& process) {
   if (!records_waits(options_.mode) || process.python->addresses.gil.offset) return;
   const std::string note = fmt::format("This Python {} is stripped, so its waits for the GIL show as waits for a lock.",
                                        process.python->layout->version.text());
-  auto& notes = resolver_.profile().info.notes;
-  if (std::ranges::count(notes, note) == 0) notes.push_back(note);
+  add_note(resolver_.profile().info, note);
+}
+
+void Recorder::Session::note_hangs() {
+  if (has_hung_calls()) add_note(resolver_.profile().info, kHungReadNote);
 }
 
 // Processes that start meanwhile could keep the inspector busy for good, so this takes in no further events.
@@ -176,7 +187,8 @@ void Recorder::Session::check_named_pids() {
     if (!process) {
       info.skipped.push_back({static_cast<int>(pid), "", "it has ended, or is a kernel thread"});
     } else if (!process->python && !process->refused && !options_.target.subprocesses) {
-      info.skipped.push_back({process->pid, process->name, "it is not a Python process"});
+      info.skipped.push_back({process->pid, process->name,
+                              process->being_inspected ? "a read of its files hangs" : "it is not a Python process"});
     }
   }
   const bool may_start_python = options_.target.subprocesses && processes_.all().size() > info.skipped.size();
@@ -209,6 +221,8 @@ void Recorder::Session::update_window(TimePoint now) {
 void Recorder::Session::read_objects_for_window(TimePoint now) {
   resolver_.thread_names().read_again(resolver_.profile());
   if (tasks_) tasks_->close_window(now);
+  note_hangs();
+  if (processes_.inspector().is_held_up()) add_note(resolver_.profile().info, kHungReadNote);
 }
 
 void Recorder::Session::catch_up() {
@@ -220,7 +234,7 @@ void Recorder::Session::catch_up() {
 void Recorder::Session::snapshot(snapshot_purpose purpose) {
   if (!plan_.chosen.record_waits) return;
   const TimePoint began = Clock::now();
-  capture_.snapshot(purpose);
+  if (!capture_.snapshot(purpose)) add_note(resolver_.profile().info, kHungSnapshotNote);
   const TimePoint ended = Clock::now();
   next_snapshot_ = ended + std::clamp((ended - began) * kSnapshotGapFactor, kShortestSnapshotGap, kLongestSleep);
 }
@@ -229,6 +243,7 @@ void Recorder::Session::do_chores(TimePoint now) {
   resolver_.thread_names().read_due(now, resolver_.profile());
   capture_.set_wake_for_new_threads(resolver_.thread_names().is_ready(now));
   if (tasks_) tasks_->sample_due(now);
+  note_hangs();
   if (capture_.snapshot_wanted() && now >= next_snapshot_) snapshot(SNAPSHOT_STACKS);
   if (now >= next_hotplug_check_) {
     capture_.timers().follow_hotplug();

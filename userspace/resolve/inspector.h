@@ -39,6 +39,7 @@ struct Inspection {
 };
 
 // Looks for CPython in processes, on a thread of its own, so that a slow file never holds up the ring.
+// If one process takes long, a new thread goes on with the others.
 class Inspector {
  public:
   Inspector();
@@ -53,8 +54,12 @@ class Inspector {
   // Whether any result has yet to be taken.
   bool busy() const { return outstanding_ > 0; }
 
+  // Whether some process is taking long.
+  bool is_held_up() const;
+
  private:
   struct Queues;
+  void start_worker();  // With the queues locked.
   static void work(const std::shared_ptr<Queues>& queues);
 
   std::shared_ptr<Queues> queues_;

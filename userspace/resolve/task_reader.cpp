@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "python/task_list.h"
+#include "resolve/notes.h"
 
 namespace pybpfprof {
 
@@ -39,10 +40,7 @@ TaskReader::TaskReader(const Context& context, TrackedProcess& process)
   }
 }
 
-void TaskReader::note(std::string_view text) {
-  auto& notes = context_.profile.info.notes;
-  if (std::ranges::count(notes, text) == 0) notes.emplace_back(text);
-}
+void TaskReader::note(std::string_view text) { add_note(context_.profile.info, text); }
 
 void TaskReader::note_unknown_layout() {
   const Layout& layout = *python_.layout;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "os/threads.h"
+#include "os/watchdog.h"
 
 namespace pybpfprof {
 namespace {
@@ -49,6 +50,13 @@ void TaskSampler::follow_processes(TimePoint now) {
 void TaskSampler::sample_due(TimePoint now) {
   if (now < next_due_) return;
   follow_processes(now);
+  run_watched([&] { visit_due(now); });
+  next_due_ = now + 5 * shortest_gap_;  // To find new processes.
+  for (const auto& [instance, schedule] : schedules_) next_due_ = std::min(next_due_, schedule.due);
+  next_due_ = std::max(next_due_, now + shortest_gap_ / 2);  // Many processes share a wake-up.
+}
+
+void TaskSampler::visit_due(TimePoint now) {
   std::vector<std::pair<TimePoint, Instance>> due;
   for (const auto& [instance, schedule] : schedules_) {
     if (schedule.due <= now) due.emplace_back(schedule.due, instance);
@@ -58,16 +66,15 @@ void TaskSampler::sample_due(TimePoint now) {
     visit(*processes_.find(instance), schedules_.at(instance), Clock::now());
     if (Clock::now() > now + kLongestRound) break;
   }
-  next_due_ = now + 5 * shortest_gap_;  // To find new processes.
-  for (const auto& [instance, schedule] : schedules_) next_due_ = std::min(next_due_, schedule.due);
-  next_due_ = std::max(next_due_, now + shortest_gap_ / 2);  // Many processes share a wake-up.
 }
 
 void TaskSampler::close_window(TimePoint now) {
-  for (auto& [instance, schedule] : schedules_) {
-    TrackedProcess* process = processes_.find(instance);
-    if (process && (schedule.uses_asyncio || schedule.due <= now)) visit(*process, schedule, now);
-  }
+  run_watched([&] {
+    for (auto& [instance, schedule] : schedules_) {
+      TrackedProcess* process = processes_.find(instance);
+      if (process && (schedule.uses_asyncio || schedule.due <= now)) visit(*process, schedule, now);
+    }
+  });
   blocked_loops_.close_window();
 }
 

@@ -29,6 +29,7 @@ class TaskSampler {
   };
 
   void follow_processes(TimePoint now);
+  void visit_due(TimePoint now);
   void visit(TrackedProcess& process, Schedule& schedule, TimePoint now);
   void add_tasks(TaskReader& reader, TrackedProcess& process, Duration elapsed);
   double uniform() { return std::uniform_real_distribution()(random_); }

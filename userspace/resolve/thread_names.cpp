@@ -5,6 +5,7 @@
 #include "os/checked_memory.h"
 #include "os/process_memory.h"
 #include "os/threads.h"
+#include "os/watchdog.h"
 #include "python/threading_module.h"
 
 namespace pybpfprof {
@@ -75,7 +76,10 @@ TimePoint ThreadNames::read(TrackedProcess& process, bool again, TimePoint now, 
 }
 
 void ThreadNames::read_due(TimePoint now, Profile& profile) {
-  if (now < next_due(now)) return;
+  if (now >= next_due(now)) run_watched([&] { read_round(now, profile); });
+}
+
+void ThreadNames::read_round(TimePoint now, Profile& profile) {
   const Duration cpu_before = thread_cpu_time();
   const TimePoint limit = Clock::now() + kLongestNamingRound;
   next_due_ = TimePoint::max();
@@ -96,9 +100,11 @@ void ThreadNames::read_due(TimePoint now, Profile& profile) {
 
 void ThreadNames::read_again(Profile& profile) {
   const TimePoint now = Clock::now();
-  for (auto& [instance, process] : processes_.all()) {
-    if (process.id && !process.threads.empty()) read(process, true, now, profile);
-  }
+  run_watched([&] {
+    for (auto& [instance, process] : processes_.all()) {
+      if (process.id && !process.threads.empty()) read(process, true, now, profile);
+    }
+  });
 }
 
 }  // namespace pybpfprof

@@ -24,6 +24,8 @@ class ThreadNames {
   void read_again(Profile& profile);
 
  private:
+  void read_round(TimePoint now, Profile& profile);
+
   // Returns when it is next due.
   TimePoint read(TrackedProcess& process, bool again, TimePoint now, Profile& profile);
 
