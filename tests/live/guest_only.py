@@ -14,6 +14,7 @@ assert IN_GUEST, "Run tools/vm-test."
 
 SECOND_CPU = Path("/sys/devices/system/cpu/cpu1/online")
 PARANOIA = Path("/proc/sys/kernel/perf_event_paranoid")
+SAMPLE_RATE_LIMIT = Path("/proc/sys/kernel/perf_event_max_sample_rate")
 HOTPLUG_INTERVAL = 2
 
 
@@ -76,3 +77,27 @@ def test_debians_level_of_paranoia_is_explained(tmp_path):
     finally:
         PARANOIA.write_text(before)
     assert "perf_event_paranoid is 3" in refusal and "CAP_SYS_ADMIN" in refusal
+
+
+@pytest.mark.parametrize("mode", ["cpu", "wall"])
+def test_a_throttled_timer_loses_nothing_uncounted(tmp_path, spawn, mode):
+    rate, seconds = 1999, 2
+    target = spawn(DEBIAN_PYTHON, "-S", "-c", f"print(flush=True); input(); {known_stack.call_of_outer(seconds)}")
+    target.stdout.readline()
+    known_stack.start(spawn, DEBIAN_PYTHON, "-S", SCRIPT, FOR_EVER)  # No target, so its CPU's gaps are no loss.
+    profiler = start_recording(spawn, tmp_path, "-r", rate, "--mode", mode, "-p", target.pid)
+    before = SAMPLE_RATE_LIMIT.read_text()
+    SAMPLE_RATE_LIMIT.write_text("500")  # As the kernel does by itself when it finds interrupts slow.
+    try:
+        target.communicate("\n")
+        assert profiler.wait() == 0
+    finally:
+        SAMPLE_RATE_LIMIT.write_text(before)
+
+    recording = read_recording(tmp_path)
+    lost = recording.stats["lost"]
+    throttled = lost.get("the kernel throttled the timer (at most)", 0)
+    assert recording.stats["samples_taken"] == recording.stacks.total() + sum(lost.values())
+    assert throttled > 0.3 * rate * seconds if mode == "cpu" else throttled == 0
+    on_cpu = recording.stacks.under("spin").where(lambda stack: not stack[-1].name.startswith("["))
+    assert 0.75 < (on_cpu.total() + throttled) / (rate * seconds) < 1.5

@@ -1,6 +1,5 @@
 #include "capture/cpu_timers.h"
 
-#include <fmt/core.h>
 #include <linux/perf_event.h>
 #include <sys/epoll.h>
 #include <sys/ioctl.h>
@@ -28,6 +27,12 @@ struct MmapRecord {
   uint32_t major, minor;
   uint64_t inode, inode_generation;
   uint32_t protection, flags;
+};
+
+// What ends each record.
+struct RecordOrigin {
+  uint32_t pid, tid;
+  uint64_t time;
 };
 
 template <typename T>
@@ -62,7 +67,7 @@ class CpuTimers::Timer {
     return read(fd_.get(), &count_, sizeof count_) == sizeof count_ && count_ != before;
   }
 
-  void collect(std::deque<Record>& records, Duration& throttled) {
+  void collect(std::deque<Record>& records) {
     const uint64_t head = std::atomic_ref(page_->data_head).load(std::memory_order_acquire);
     std::vector<char> body;
     for (uint64_t tail = page_->data_tail; tail < head;) {
@@ -72,16 +77,22 @@ class CpuTimers::Timer {
       copy_out(tail + sizeof header, body.data(), body.size());
       tail += header.size;
 
-      const TimePoint time(Duration(value_at<uint64_t>(body, body.size() - sizeof(uint64_t))));
+      const auto origin = value_at<RecordOrigin>(body, body.size() - sizeof(RecordOrigin));
+      const TimePoint time{Duration(origin.time)};
       const int pid = value_at<int>(body, 0);  // 0 for a process outside our namespace.
       if (header.type == PERF_RECORD_MMAP2 && pid > 0) records.push_back({time, parse_mapping(body)});
       if (header.type == PERF_RECORD_COMM && (header.misc & PERF_RECORD_MISC_COMM_EXEC) && pid > 0) {
         records.push_back({time, ExecBegun{pid}});
       }
-      if (header.type == PERF_RECORD_LOST) records.push_back({time, MappingsLost{}});
-      if (header.type == PERF_RECORD_THROTTLE) throttled_at_ = time;
-      if (header.type == PERF_RECORD_UNTHROTTLE && throttled_at_) {
-        throttled += time - *std::exchange(throttled_at_, std::nullopt);
+      if (header.type == PERF_RECORD_LOST) {
+        records.push_back({time, MappingsLost{}});
+        throttled_.reset();
+      }
+      // Too many samples in one tick stop the timer until the next tick.
+      if (header.type == PERF_RECORD_THROTTLE) throttled_ = {time, static_cast<int>(origin.pid)};
+      if (header.type == PERF_RECORD_UNTHROTTLE && throttled_) {
+        const auto [since, running] = *std::exchange(throttled_, std::nullopt);
+        records.push_back({time, TimerThrottled{running, time - since}});
       }
     }
     std::atomic_ref(page_->data_tail).store(head, std::memory_order_release);
@@ -99,7 +110,7 @@ class CpuTimers::Timer {
   UniqueFd fd_;
   perf_event_mmap_page* page_;
   uint64_t count_ = 0;
-  std::optional<TimePoint> throttled_at_;
+  std::optional<std::pair<TimePoint, int>> throttled_;  // Since when, and the pid that ran then.
 };
 
 CpuTimers::CpuTimers(int cpu_count, Duration period, int program, int epoll)
@@ -121,7 +132,7 @@ std::unique_ptr<CpuTimers::Timer> CpuTimers::open_timer(int cpu) const {
   attributes.disabled = attributes.exclude_idle = 1;
   attributes.mmap = attributes.mmap2 = attributes.comm = attributes.comm_exec = 1;
   attributes.sample_id_all = attributes.use_clockid = 1;
-  attributes.sample_type = PERF_SAMPLE_TIME;
+  attributes.sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME;
   attributes.clockid = CLOCK_MONOTONIC;
   // A wake-up for each mapping would slow every exec on the machine. The BPF programs wake us for targets.
   attributes.watermark = 1;
@@ -141,7 +152,7 @@ std::unique_ptr<CpuTimers::Timer> CpuTimers::open_timer(int cpu) const {
 void CpuTimers::collect(std::deque<Record>& records) {
   const size_t before = records.size();
   for (const auto& timer : timers_) {
-    if (timer) timer->collect(records, throttled_);
+    if (timer) timer->collect(records);
   }
   if (records.size() > before) std::ranges::stable_sort(records, {}, &Record::time);
 }

@@ -9,7 +9,8 @@
 
 namespace pybpfprof {
 
-// A perf clock on each CPU, which runs the sampling program. Their rings also report executable mappings.
+// A perf clock on each CPU, which runs the sampling program. Their rings also report executable mappings and
+// throttling.
 class CpuTimers {
  public:
   struct Record {
@@ -30,9 +31,6 @@ class CpuTimers {
   // Returns once every program that was running, with interrupts off, has ended.
   void wait_for_programs();
 
-  // For how long the kernel has held timers back, summed over the CPUs.
-  Duration throttled() const { return throttled_; }
-
  private:
   class Timer;
 
@@ -43,7 +41,6 @@ class CpuTimers {
   int program_;
   int epoll_;
   std::vector<std::unique_ptr<Timer>> timers_;  // By CPU. Null for one that is offline.
-  Duration throttled_{};
 };
 
 }  // namespace pybpfprof

@@ -46,9 +46,13 @@ struct ExecBegun {  // The new program's first mappings come between this and it
   int pid = 0;
 };
 struct MappingsLost {};
+struct TimerThrottled {  // The kernel held a CPU's timer back, from a sample of this process on.
+  int pid = 0;
+  Duration length{};
+};
 
 using Event = std::variant<SampleEvent, wait_event, CodeEvent, process_event, exit_event, ThreadExit, NewCodePages,
-                           MappingAdded, ExecBegun, MappingsLost>;
+                           MappingAdded, ExecBegun, MappingsLost, TimerThrottled>;
 
 // Empty if the record is of no known kind, or shorter than it says. It must be aligned to 8 bytes.
 std::optional<Event> parse_event(std::span<const std::byte> record);

@@ -1,9 +1,9 @@
 #include "recorder/ledger.h"
 
-#include <algorithm>
 #include <array>
 
 #include "analysis/measure.h"
+#include "resolve/notes.h"
 
 namespace pybpfprof {
 namespace {
@@ -15,25 +15,28 @@ constexpr std::array<std::pair<counter, const char*>, 3> kLossReasons{{
     {COUNTER_THINNED, "short waits whose stack was not sampled"},
 }};
 constexpr const char* kUntrackedNote =
-    "The kernel had no memory to track some processes or threads, so they are missing.";
+    "The kernel had no room to track some processes or threads, so they are missing.";
 
 }  // namespace
 
-void Ledger::add_losses(const counters& totals, uint64_t throttled, RecordingInfo& info) {
+void Ledger::add_losses(const counters& totals, RecordingInfo& info) {
   for (const auto& [kind, reason] : kLossReasons) {
     if (const uint64_t more = totals.values[kind] - seen_.values[kind]) info.lost[reason] += more;
   }
-  if (const uint64_t more = throttled - std::exchange(throttled_, throttled)) {
-    info.lost["the kernel throttled the timer (at most)"] += more;
-    counted_here_ += more;
-  }
-  const bool more_untracked = totals.values[COUNTER_UNTRACKED] > seen_.values[COUNTER_UNTRACKED];
-  if (more_untracked && std::ranges::count(info.notes, kUntrackedNote) == 0) info.notes.emplace_back(kUntrackedNote);
+  if (totals.values[COUNTER_UNTRACKED] > seen_.values[COUNTER_UNTRACKED]) add_note(info, kUntrackedNote);
   seen_ = totals;
 }
 
 void Ledger::add_missed(uint64_t periods, RecordingInfo& info) {
   info.lost[kUnrecognised] += periods;
+  counted_here_ += periods;
+}
+
+void Ledger::add_throttled(Duration length, RecordingInfo& info) {
+  throttled_ += length;
+  const uint64_t periods = throttled_ / info.period;
+  throttled_ %= info.period;
+  if (periods) info.lost["the kernel throttled the timer (at most)"] += periods;
   counted_here_ += periods;
 }
 

@@ -8,11 +8,14 @@ namespace pybpfprof {
 // Accounts for every sample: each that the kernel side took is in a window's profile, or among its losses.
 class Ledger {
  public:
-  // Adds what the kernel side has lost since the last call. `throttled` is in periods, and also a running total.
-  void add_losses(const counters& totals, uint64_t throttled, RecordingInfo& info);
+  // Adds what the kernel side has lost since the last call.
+  void add_losses(const counters& totals, RecordingInfo& info);
 
   // For a process that ended before it was sampled, and so before the kernel side could count them.
   void add_missed(uint64_t periods, RecordingInfo& info);
+
+  // For time in which a target ran and the timer did not.
+  void add_throttled(Duration length, RecordingInfo& info);
 
   // For a window that goes on, or that another follows: what is still in the ring belongs to the next.
   static void count_taken(Profile& profile);
@@ -23,7 +26,7 @@ class Ledger {
 
  private:
   counters seen_{};
-  uint64_t throttled_ = 0;
+  Duration throttled_{};  // Less than a period.
   uint64_t counted_here_ = 0;
   uint64_t in_closed_windows_ = 0;
 };

@@ -73,6 +73,7 @@ class Recorder::Session {
   ProcessTable::Hooks hooks();
   void handle(const Event& event);
   void note_limits(const TrackedProcess& process);
+  void count_throttled(const TimerThrottled& throttled);
   void note_hangs();
   void await_inspections();
   void check_named_pids();
@@ -150,6 +151,7 @@ void Recorder::Session::handle(const Event& event) {
                  [this](const SampleEvent& sample) { resolver_.on(sample); },
                  [this](const wait_event& wait) { resolver_.on(wait); },
                  [this](const ThreadExit& exit) { resolver_.on(exit); },
+                 [this](const TimerThrottled& throttled) { count_throttled(throttled); },
                  [](const NewCodePages&) {},
                  [this](const auto& other) { processes_.on(other); },
              },
@@ -161,6 +163,13 @@ void Recorder::Session::note_limits(const TrackedProcess& process) {
   const std::string note = fmt::format("This Python {} is stripped, so its waits for the GIL show as waits for a lock.",
                                        process.python->layout->version.text());
   add_note(resolver_.profile().info, note);
+}
+
+// Where waits are recorded, a thread's time on a CPU is measured, and its next sample makes up for the gap.
+void Recorder::Session::count_throttled(const TimerThrottled& throttled) {
+  const TrackedProcess* process = processes_.find_pid(throttled.pid);
+  if (!process || !process->python || plan_.chosen.record_waits) return;
+  ledger_.add_throttled(throttled.length, resolver_.profile().info);
 }
 
 void Recorder::Session::note_hangs() {
@@ -214,7 +223,7 @@ void Recorder::Session::update_window(TimePoint now) {
   catch_up();
   RecordingInfo& info = resolver_.profile().info;
   info.duration = now - window_start_;
-  ledger_.add_losses(capture_.read_counters(), capture_.timers().throttled() / period_, info);
+  ledger_.add_losses(capture_.read_counters(), info);
   Ledger::count_taken(resolver_.profile());
 }
 
