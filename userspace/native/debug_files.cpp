@@ -3,12 +3,16 @@
 #include <absl/strings/escaping.h>
 #include <lzma.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <zlib.h>
 
 #include <cstring>
+#include <filesystem>
+#include <future>
 #include <memory>
 #include <vector>
 
+#include "os/access_rights.h"
 #include "os/mapped_file.h"
 
 namespace pybpfprof {
@@ -39,6 +43,10 @@ std::optional<uint32_t> checksum_of(const ElfFile& file) {
 
 std::string folder_of(const std::string& path) { return path.substr(0, path.rfind('/') + 1); }
 
+bool is_in_debug_folder(const std::filesystem::path& path) {
+  return path.lexically_normal().string().starts_with(kDebugFolder + "/");
+}
+
 struct WantedFile {
   std::string build_id;
   std::optional<uint32_t> checksum;
@@ -59,6 +67,8 @@ struct WantedFile {
     const UniqueFd own_root = open_own_root();
     for (const UniqueFd* top : {&root, &own_root}) {
       for (const std::string& path : paths) {
+        // The rest of our root may be out of the target's reach.
+        if (root && top == &own_root && !is_in_debug_folder(path)) continue;
         auto candidate = ElfFile::open(open_file_in(*top, path));
         // A link can name the stripped file itself, which has the same build id.
         if (!candidate || !(candidate->section(".debug_str") || candidate->symbol_section(SHT_SYMTAB))) continue;
@@ -92,14 +102,27 @@ WantedFile supplement_of(const ElfFile& file, const std::string& path) {
   return wanted;
 }
 
-}  // namespace
-
-DebugFiles find_debug_files(const ElfFile& file, const std::string& path, const UniqueFd& root) {
+DebugFiles search_debug_files(const ElfFile& file, const std::string& path, const UniqueFd& root) {
   DebugFiles found;
   std::string dwarf_path = path;
   if (!file.section(".debug_info")) found.separate = separate_file_of(file, path).find(root, dwarf_path);
   found.supplement = supplement_of(found.separate ? *found.separate : file, dwarf_path).find(root, dwarf_path);
   return found;
+}
+
+}  // namespace
+
+// The file's owner chose its links, so they are followed with that user's rights. Where we cannot take those, and are
+// not root, our own without capabilities will do.
+DebugFiles find_debug_files(const ElfFile& file, const std::string& path, const UniqueFd& root) {
+  struct stat status {};
+  if (fstat(file.fd(), &status) != 0) return {};
+  if (status.st_uid == 0) return search_debug_files(file, path, root);
+  const auto search_as_owner = [&] {
+    const bool may_search = assume({status.st_uid, status.st_gid}) || geteuid() != 0;
+    return may_search ? search_debug_files(file, path, root) : DebugFiles();
+  };
+  return std::async(std::launch::async, search_as_owner).get();
 }
 
 std::optional<ElfFile> unpack_mini_debug_info(const ElfFile& file) {

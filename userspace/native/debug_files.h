@@ -12,7 +12,8 @@ struct DebugFiles {
   std::optional<ElfFile> supplement;  // What dwz moved out of its DWARF.
 };
 
-// Looks where gdb does, by build id and by debug link: inside the process's `root`, then in ours.
+// Looks where gdb does, by build id and by debug link: inside the process's `root`, then in our
+// /usr/lib/debug. Only what the file's owner may read is opened.
 // A candidate counts only if its build id or checksum is right.
 DebugFiles find_debug_files(const ElfFile& file, const std::string& path, const UniqueFd& root);
 

@@ -123,6 +123,24 @@ TEST_F(BinaryTest, ReadsNamesThatDwzMovedToAnotherFile) {
   EXPECT_THAT(inlined_frames(open_library(), "calls_dwarf"), are_the_inlined_frames());
 }
 
+TEST_F(BinaryTest, OpensNoDebugFileThatTheLibrarysOwnerCannot) {
+  split("calls_dwarf");
+  const uint64_t address = symbol_in("calls_dwarf", "inner").address;
+  shell("chmod 755 . && chown 65534 lib.so && install -D -m 644 lib.debug .debug/lib.debug && rm lib.debug");
+  EXPECT_EQ(name_at(open_library(), address), "inner");
+  shell("chmod 700 .debug");
+  EXPECT_EQ(name_at(open_library(), address), "");
+}
+
+TEST_F(BinaryTest, ALinkDoesNotLeadOutOfTheContainer) {
+  shell(fmt::format("cp {0} lib.so && cp {0} twin.so && dwz -m shared.debug -M $PWD/shared.debug lib.so twin.so",
+                    library_path("calls_dwarf")));
+  const UniqueFd root(open(root_.c_str(), O_PATH));
+  const ElfFile file = ElfFile::open(open_file_in(root, "/lib.so")).value();
+  EXPECT_TRUE(find_debug_files(file, root_ + "/lib.so", open_own_root()).supplement);
+  EXPECT_FALSE(find_debug_files(file, "/lib.so", root).supplement);
+}
+
 TEST_F(BinaryTest, ReadsMiniDebugInfo) {
   shell(
       fmt::format("objcopy --only-keep-debug {0} mini && xz mini && "
