@@ -25,10 +25,10 @@ int print_libbpf_warning(libbpf_print_level level, const char* format, va_list a
   return level == LIBBPF_WARN ? std::vfprintf(stderr, format, arguments) : 0;
 }
 
-// Half a second of 50-frame samples from every CPU. User space is woken when a quarter is in use.
-uint64_t ring_size_for(const settings& chosen, int cpu_count) {
+// Half a second of 50-frame samples from every online CPU. User space is woken when a quarter is in use.
+uint64_t ring_size_for(const settings& chosen) {
   const uint64_t sample_size = chosen.native ? 16384 : 1024;
-  const uint64_t needed = cpu_count * sample_size * (500'000'000 / chosen.period);
+  const uint64_t needed = sysconf(_SC_NPROCESSORS_ONLN) * sample_size * (500'000'000 / chosen.period);
   return std::bit_ceil(std::clamp<uint64_t>(needed, 4 << 20, 256 << 20));
 }
 
@@ -83,7 +83,7 @@ void Capture::configure(const settings& chosen, size_t wanted_count, int cpu_cou
   fixed = chosen;
   std::random_device random;
   fixed.seed = std::uniform_int_distribution<uint64_t>()(random);
-  fixed.ring_size = ring_size_for(chosen, cpu_count);
+  fixed.ring_size = ring_size_for(chosen);
   fixed.snapshot_scratch = cpu_count;
   fill_wait_rules(fixed);
 
