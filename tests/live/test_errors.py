@@ -25,6 +25,8 @@ WITHOUT_PRIVILEGE = ["setpriv", "--bounding-set=-all", "--inh-caps=-all"]
         ([], [*OWN, "-o", "/no/such/folder/out.folded"], "/no/such/folder", "folder"),
         ([], [*OWN, "--stats", "/no/such/folder/stats.json"], "/no/such/folder", "folder"),
         ([], ["--", "no-such-program"], "cannot run no-such-program", "PATH"),
+        ([], ["--", "app.py"], "cannot run app.py", "interpreter before"),
+        ([], ["--", "python3 app.py"], "cannot run python3 app.py", "quotes"),
         ([], ["--", "true"], "no Python process", "runs Python itself"),
         ([], [], "no target", "--all-python"),
         ([], [*OWN, "--", "true"], "more than one kind", "one of"),

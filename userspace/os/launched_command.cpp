@@ -59,6 +59,12 @@ bool drop_inheritable_capabilities() {
   _exit(EXIT_FAILURE);
 }
 
+const char* remedy_for_running(std::string_view program) {
+  if (program.find(' ') != program.npos) return "If that is a command with its arguments, leave out the quotes.";
+  if (program.ends_with(".py")) return "Put the interpreter before the script, as in: -- python3 app.py";
+  return "Check the name and its permissions. sudo resets PATH, so give a virtualenv's python by its path.";
+}
+
 }  // namespace
 
 LaunchedCommand::LaunchedCommand(const std::vector<std::string>& command, int output, const sigset_t& signal_mask)
@@ -87,9 +93,7 @@ void LaunchedCommand::start() {
   int error = 0;
   send(channel_.get(), "", 1, MSG_NOSIGNAL);
   if (read(channel_.get(), &error, sizeof error) == sizeof error) {
-    throw os_error(fmt::format("cannot run {}", program_),
-                   "Check the name and its permissions. sudo resets PATH, so give a virtualenv's python by its path.",
-                   error);
+    throw os_error(fmt::format("cannot run {}", program_), remedy_for_running(program_), error);
   }
   channel_ = UniqueFd();
 }
