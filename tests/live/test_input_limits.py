@@ -82,10 +82,10 @@ def test_a_table_for_each_of_many_processes():
 
 
 def test_merging_many_files_with_threads_of_their_own(tmp_path):
-    for number in range(8_000):
+    for number in range(12_000):
         stacks = "".join(f"[process {number} p];[thread {tid} t];main 1\n" for tid in range(25))
         (tmp_path / f"{number}.folded").write_text(stacks)
-    assert "Total samples: 200000" in capped("report", tmp_path).stdout
+    assert "Total samples: 300000" in capped("report", tmp_path).stdout
 
 
 def test_a_long_timeline_of_deep_stacks(tmp_path):
