@@ -48,6 +48,12 @@ def test_two_are_enough_for_ones_own_processes(public, options):
     known_stack.check(record_as_nobody(public, [], *options, "--", DEBIAN_PYTHON, SCRIPT.name, SECONDS))
 
 
+def test_a_command_inherits_none_of_them(public):
+    code = "import re; print(*re.findall(r'Cap(?:Inh|Prm|Eff|Amb):\\s*(\\w+)', open('/proc/self/status').read()))"
+    result = run_as_nobody(public, smallest_capabilities(), *output_options(public), "--", DEBIAN_PYTHON, "-c", code)
+    assert [int(bits, 16) for bits in result.stdout.split()] == [0] * 4, result.stderr
+
+
 @pytest.mark.parametrize(("given", "missing"), [("CAP_BPF", "CAP_PERFMON"), ("CAP_PERFMON", "CAP_BPF")])
 def test_one_is_not(public, given, missing):
     result = run_as_nobody(public, [given], "--", DEBIAN_PYTHON, "-c", "pass")
