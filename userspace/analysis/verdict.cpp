@@ -81,7 +81,7 @@ class Judge {
         machine.is_significant(shares_.overall) && std::abs(machine.value) * base_total_ > negligible_;
     if (only_total_shows_it || all_moved) return conclude(std::move(measured), machine);
     // Only the measured total can rule out that everything is slower alike.
-    adjusted.ceiling = std::max(adjusted.change.value, measured.net.interval(kLaxerForRulingOut * alpha_).high);
+    adjusted.ceiling = std::max(adjusted.change.high, measured.net.interval(kLaxerForRulingOut * alpha_).high);
     adjusted.noisiest = measured.net;
     return conclude(std::move(adjusted), machine);
   }

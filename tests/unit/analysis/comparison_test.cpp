@@ -118,6 +118,15 @@ TEST(Detection, IntervalsCoverTheTrueChange) {
   EXPECT_GE(count_of(100, covered), 92);
 }
 
+// Two runs whose totals happen to agree must not vouch for functions that are barely known.
+TEST(Detection, NoChangeNeverComesWithAnIntervalThatPassesTheLimit) {
+  const auto contradicts = [](Simulator& simulator) {
+    const Comparison result = simulator.compare(typical_program(), typical_program(), kInterleaved, 2, kQuiet, kQuiet);
+    return result.verdict == DiffVerdict::no_change && result.change.high > kInterleaved.fail_above;
+  };
+  EXPECT_EQ(count_of(200, contradicts), 0);
+}
+
 TEST(Machine, NeitherRaisesAnAlarmNorHidesARegression) {
   for (const double slowness : {0.7, 1.3}) {
     Machine other = kQuiet;
