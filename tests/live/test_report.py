@@ -109,6 +109,15 @@ def test_merges_files_folders_and_standard_input(tmp_path, folded):
     assert "cannot be merged" in run("report", THREADS, GO_CPU, status=2).stderr
 
 
+def test_folded_stacks_among_the_inputs_hide_no_difference_of_rate_or_mode(tmp_path, folded):
+    (plain := tmp_path / "plain.folded").write_text("main 1\n")
+    slow = tmp_path / "slow.pb.gz"
+    run("--mode", "wall", "-r", 50, "-o", slow, "--", find_python("3.13"), "-c", "import time; time.sleep(0.2)")
+    assert folded(plain, slow, THREADS) == folded(slow, THREADS, plain)
+    assert folded(plain, slow, THREADS).total() == 1 + 4 * folded(slow).total() + TOTAL
+    assert "cannot be merged" in run("report", plain, THREADS, GO_CPU, status=2).stderr
+
+
 def test_a_folder_counts_gzipped_folded_stacks(tmp_path, folded):
     (runs := tmp_path / "runs").mkdir()
     (runs / "a.folded").write_text("main 1\n")

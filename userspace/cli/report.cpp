@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <map>
 #include <memory>
 #include <set>
 
@@ -56,17 +57,25 @@ void turn_tables_into_trees(std::vector<Output>& outputs) {
   }
 }
 
+// Inputs that tell no rate are added last, since after one of them neither rates nor modes could be compared.
 Profile read_merged(const std::vector<std::string>& files) {
-  Profile profile = read_profile(files.front());
-  for (const std::string& file : std::span(files).subspan(1)) {
-    const Profile next = read_profile(file);
+  std::map<bool, Profile> by_having_rate;
+  for (const std::string& file : files) {
+    Profile next = read_profile(file);
+    const auto [merged, is_first] = by_having_rate.try_emplace(next.info.period != Duration{});
+    if (is_first) {
+      merged->second = std::move(next);
+      continue;
+    }
     try {
-      merge(profile, next);
+      merge(merged->second, next);
     } catch (const Error& error) {
       throw Error(fmt::format("{}: {}", file, error.what()), error.remedy());
     }
   }
-  return profile;
+  Profile& profile = by_having_rate.rbegin()->second;
+  if (by_having_rate.size() > 1) merge(profile, by_having_rate[false]);
+  return std::move(profile);
 }
 
 // What the filters in use could have matched.
