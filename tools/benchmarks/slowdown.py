@@ -51,6 +51,15 @@ def work():
     for _ in range(500000): pass
 """
 
+TASKS = """
+import asyncio
+async def steps():
+    for _ in range(200): sum(range(2000)); await asyncio.sleep(0)
+loop = asyncio.new_event_loop()
+waiting = [loop.create_task(asyncio.sleep(1000)) for _ in range(10_000)]
+def work(): loop.run_until_complete(steps())
+"""
+
 # Two processes on one core pass a byte back and forth, and compute in between, 50 frames deep.
 SWITCHER = """
 import os, time
@@ -162,6 +171,7 @@ def run() -> None:
         rows += [[f"{name}, {version}", *slowdown(python, source)[0]] for name, source in workloads.items()]
     rows.append(["Fork and exec of a process that is no target", *slowdown(PYTHON, SPAWNER, is_target=False)[0]])
     rows.append(["Wall mode, 1,000 sleeping threads and a busy one", *slowdown(PYTHON, SLEEPERS, "--mode", "wall")[0]])
+    rows.append(["Wall mode and --tasks, 10,000 tasks", *slowdown(PYTHON, TASKS, "--mode", "wall", "--tasks")[0]])
     switching, seconds = slowdown(PYTHON, SWITCHER.format(spins=spins_for(17)), "--mode", "wall")
     rows.append([f"Wall mode, {500 / seconds:,.0f} switches a second", *switching])
     header = ["Target", "Profiled", "With the bare timer", "Profiled, against the bare timer"]

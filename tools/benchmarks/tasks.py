@@ -14,88 +14,60 @@ from common import FIRST_CPU, LAST_CPU, PROGRAM, ROOT, cpu_seconds, print_table
 from interpreters import find_python
 
 VERSIONS = ["3.12", "3.14"]  # Tasks are in a set through 3.13, and in linked lists after.
-ROUNDS = 8
-SECONDS = 1.0
+SECONDS = 4
 STARTUP = 0.5
 ACCURACY_SECONDS = 22
 
-# One task keeps the loop busy. For each line of input, it prints how many steps it has made, and the time.
+# One task keeps the loop busy.
 SERVICE = """
-import asyncio, os, sys, time
-steps = 0
+import asyncio, sys
 async def query(): await asyncio.sleep(10_000)
 async def request(): await query()
-def answer():
-    os.read(0, 1)
-    print(steps, time.monotonic(), flush=True)
 async def main():
-    global steps
     waiting = asyncio.gather(*(request() for _ in range(int(sys.argv[1]))))
     await asyncio.sleep(0.01)
-    asyncio.get_running_loop().add_reader(0, answer)
+    print(flush=True)
     while True:
         sum(range(2000))
-        steps += 1
         await asyncio.sleep(0)
 asyncio.run(main())
 """
 
 
-class Service:
-    def __init__(self, process: "subprocess.Popen[str]") -> None:
-        self.process = process
-        self.pid = str(process.pid)
-        self.progress()
-
-    def progress(self) -> tuple[float, float]:
-        assert self.process.stdin and self.process.stdout
-        print(file=self.process.stdin, flush=True)
-        steps, now = map(float, self.process.stdout.readline().split())
-        return steps, now
-
-    def speed(self) -> float:
-        steps_before, before = self.progress()
-        time.sleep(SECONDS)
-        steps, now = self.progress()
-        return (steps - steps_before) / (now - before)
-
-
 @contextlib.contextmanager
-def service(version: str, tasks: int) -> Iterator[Service]:
+def service(version: str, tasks: int) -> Iterator[str]:
+    """Its pid."""
     command = ["taskset", "-c", str(LAST_CPU), str(find_python(version)), "-c", SERVICE, str(tasks)]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
         try:
-            yield Service(process)
+            assert process.stdout and process.stdout.readline()
+            yield str(process.pid)
         finally:
             process.kill()
 
 
-def profiled(target: Service, *options: str) -> tuple[float, float, float]:
-    """The target's speed, the profiler's share of a core once it has started, and the chains read each second."""
+def profiled(target: str, *options: str) -> tuple[float, float]:
+    """The profiler's share of a core once it has started, and the chains read each second."""
     with tempfile.TemporaryDirectory() as folder:
         stats = Path(folder) / "stats.json"
-        command = [str(PROGRAM), "-p", target.pid, "--mode", "wall", "-o", f"{folder}/out.pb.gz", "--stats", str(stats)]
+        command = [str(PROGRAM), "-p", target, "--mode", "wall", "-o", f"{folder}/out.pb.gz", "--stats", str(stats)]
         with subprocess.Popen(
             ["taskset", "-c", str(FIRST_CPU), *command, *options], stderr=subprocess.DEVNULL
         ) as profiler:
             time.sleep(STARTUP)
             cpu_before, before = cpu_seconds(profiler.pid), time.monotonic()
-            speed = target.speed()
+            time.sleep(SECONDS)
             share = (cpu_seconds(profiler.pid) - cpu_before) / (time.monotonic() - before)
             profiler.send_signal(signal.SIGINT)
         result = json.loads(stats.read_text())
-    return speed, share, result["tasks"]["chains_read"] / result["duration_seconds"]
+    return share, result["tasks"]["chains_read"] / result["duration_seconds"]
 
 
 def measure_tasks(version: str) -> Iterator[list[str]]:
     with service(version, 10_000) as target:
-        rounds = [(target.speed(), profiled(target), profiled(target, "--tasks")) for _ in range(ROUNDS)]
-    for index, name in enumerate(["--mode wall", "--mode wall --tasks"]):
-        results = [(alone, both[index]) for alone, *both in rounds]
-        low, median, high = statistics.quantiles([alone / speed - 1 for alone, (speed, _, _) in results], n=4)
-        share = statistics.median(share for _, (_, share, _) in results)
-        chains = statistics.median(chains for _, (_, _, chains) in results)
-        yield [version, name, f"{median:.1%} ({low:.1%} to {high:.1%})", f"{share:.1%}", f"{chains:.0f}"]
+        for options in ([], ["--tasks"]):
+            share, chains = profiled(target, *options)
+            yield [version, " ".join(["--mode wall", *options]), f"{share:.1%}", f"{chains:.0f}"]
 
 
 def measure_dump(tasks: int, *options: str) -> list[str]:
@@ -103,7 +75,7 @@ def measure_dump(tasks: int, *options: str) -> list[str]:
     with service(VERSIONS[-1], tasks) as target:
         for _ in range(5):
             start = time.monotonic()
-            with subprocess.Popen([str(PROGRAM), "dump", "-p", target.pid, *options], stdout=subprocess.PIPE) as dump:
+            with subprocess.Popen([str(PROGRAM), "dump", "-p", target, *options], stdout=subprocess.PIPE) as dump:
                 assert dump.stdout and dump.stdout.readline().startswith(b"Process")
                 answers.append(time.monotonic() - start)
                 dump.stdout.read()
@@ -133,7 +105,7 @@ def run() -> None:
     )
     print_table(
         "A busy loop beside 10,000 waiting tasks",
-        ["Python", "Options", "Target slows by (quartiles)", "Profiler's share of a core", "Chains a second"],
+        ["Python", "Options", "Profiler's share of a core", "Chains a second"],
         [row for version in VERSIONS for row in measure_tasks(version)],
     )
     print_table(
