@@ -72,7 +72,7 @@ TEST_F(Top, FiltersAsOneTypesAndTakesQAsALetterThen) {
 TEST_F(Top, KeepsItsFiguresWhilePausedAndItsCursorOnARow) {
   after({kKeyDown, 'p'});
   view.update(two_containers(5));
-  EXPECT_THAT(after({}), HasSubstr("CPU 80% GIL 60% Wait 50% GILwait 30% PAUSED"));
+  EXPECT_THAT(after({}), HasSubstr("CPU 80% GIL 60% Wait 50% GILwait 30% Tasks 900% PAUSED"));
   EXPECT_THAT(after({'p'}), HasSubstr("Function\n> 50.0% 50.0% 0.0% 0.0% 50.0% 0.0% idle"));
 }
 
