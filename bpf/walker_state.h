@@ -8,7 +8,7 @@
 
 enum {
   WINDOW_SIZE = 16384,  // CPython's data-stack chunk.
-  KNOWN_CODE_SLOTS = 1024,
+  KNOWN_CODE_SLOTS = 4096,
   SENT_KEY_PAIRS = 65536,
   THREAD_HINT_SLOTS = 32768,
   MAX_OBJECT_COPY = 16384,  // User space reads larger names and line tables itself.

@@ -1,4 +1,4 @@
-"""Conversions and the page for 1,000,000 samples over 100,000 stacks; a usual page's size; the cost of `top`."""
+"""The table and the page for 1,000,000 samples over 100,000 stacks; a usual page's size; the cost of `top`."""
 
 import os
 import pty
@@ -17,7 +17,6 @@ from common import PROGRAM, ROOT, cpu_seconds
 from toolchain import go_pprof
 
 DJANGO: list[str | Path] = [sys.executable, ROOT / "tests" / "targets" / "django_shop.py"]
-ENDINGS = ["txt", "tree.txt", "pprof", "folded", "html", "svg", "speedscope.json", "pstats"]
 
 # Zooms to a box that is drawn now, as a click would, and times it until the pixels are there.
 TIMED_ZOOM = """
@@ -54,24 +53,17 @@ def write_stacks(path: Path, stacks: int) -> None:
 
 
 def measure(*command: str | Path) -> tuple[float, float]:
-    """Seconds, and peak megabytes."""
-    start = time.perf_counter()
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    process.returncode = os.waitstatus_to_exitcode(status)
-    if process.returncode != 0:
-        raise subprocess.CalledProcessError(process.returncode, command)
-    return time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e6
+    """Seconds, and peak megabytes. A child of this process would start with its peak, so GNU time goes between."""
+    with tempfile.NamedTemporaryFile() as peak:
+        start = time.perf_counter()
+        subprocess.run(["time", "-f", "%M", "-o", peak.name, *command], check=True, capture_output=True)
+        return time.perf_counter() - start, int(peak.read()) * 1024 / 1e6
 
 
-def conversions(folder: Path, stacks: int) -> None:
+def table_beside_go(folder: Path, stacks: int) -> None:
     write_stacks(folder / "in.folded", stacks)
     print(f"{10 * stacks:,} samples over {stacks:,} stacks")
-    for source, target in [("in.folded", "in.pb.gz"), *(("in.pb.gz", f"out.{ending}") for ending in ENDINGS)]:
-        seconds, megabytes = measure(PROGRAM, "report", folder / source, "-o", folder / target)
-        size = (folder / target).stat().st_size / 1e6
-        route = f"{source.removeprefix('in')} to .{target.split('.', 1)[1]}"
-        print(f"  {route:28} {seconds:5.2f} s  {megabytes:4.0f} MB of memory  {size:6.1f} MB written")
+    measure(PROGRAM, "report", folder / "in.folded", "-o", folder / "in.pb.gz", "-o", folder / "out.html")
     ours = min(measure(PROGRAM, "report", folder / "in.pb.gz")[0] for _ in range(3))
     theirs = min(measure(*go_pprof(), "-top", folder / "in.pb.gz")[0] for _ in range(2))
     print(f"  table: {ours:.2f} s; go tool pprof -top: {theirs:.2f} s; {theirs / ours:.1f} times as fast")
@@ -119,7 +111,7 @@ def top(seconds: float) -> None:
 
 def run(stacks: int = 100_000, seconds: float = 10) -> None:
     with tempfile.TemporaryDirectory() as name:
-        conversions(Path(name), stacks)
+        table_beside_go(Path(name), stacks)
         page(Path(name, "out.html"))
         usual_page(Path(name), seconds)
     top(seconds)

@@ -9,6 +9,7 @@
 #include <tuple>
 
 #include "analysis/call_paths.h"
+#include "base/child_index.h"
 #include "base/error.h"
 
 namespace pybpfprof {
@@ -190,9 +191,9 @@ class RunBuilder {
   }
 
   uint32_t path_to(uint32_t caller, uint32_t function) {
-    const auto [entry, added] = paths_.try_emplace({caller, function}, matched_.paths.size());
+    const auto [path, added] = paths_.child(caller, function);
     if (added) matched_.paths.push_back({caller, function});
-    return entry->second;
+    return path;
   }
 
   uint32_t marker_path(std::string_view name) {
@@ -202,7 +203,7 @@ class RunBuilder {
   }
 
   MatchedRuns& matched_;
-  absl::flat_hash_map<std::pair<uint32_t, uint32_t>, uint32_t> paths_;
+  ChildIndex paths_;
   std::map<std::string_view, uint32_t> markers_;
 };
 

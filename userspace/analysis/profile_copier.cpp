@@ -1,16 +1,21 @@
 #include "analysis/profile_copier.h"
 
+#include <utility>
+
 namespace pybpfprof {
 
 ProfileCopier::ProfileCopier(const Profile& from, Profile& to, FrameRule rule)
-    : from_(from), to_(to), rule_(std::move(rule)), stacks_{{StackId{}, StackId{}}} {}
+    : from_(from), to_(to), rule_(std::move(rule)) {
+  copy_of(StackId{}) = StackId{};
+}
 
 StackId ProfileCopier::copy(StackId id) {
-  for (; !stacks_.contains(id); id = from_[id].caller) uncopied_.push_back(id);
-  StackId copied = stacks_[id];
+  std::optional<StackId> known = copy_of(id);
+  for (; !known; known = copy_of(id)) uncopied_.push_back(std::exchange(id, from_[id].caller));
+  StackId copied = *known;
   for (; !uncopied_.empty(); uncopied_.pop_back()) {
     if (const auto frame = copy(from_[uncopied_.back()].frame)) copied = to_.push(copied, *frame);
-    stacks_[uncopied_.back()] = copied;
+    copy_of(uncopied_.back()) = copied;
   }
   return copied;
 }

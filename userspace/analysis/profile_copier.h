@@ -2,6 +2,7 @@
 
 #include <absl/container/flat_hash_map.h>
 
+#include <array>
 #include <functional>
 #include <optional>
 #include <vector>
@@ -25,6 +26,10 @@ class ProfileCopier {
   ThreadId copy(ThreadId id);
 
  private:
+  // A stack's callers mostly have the ids just before its own, so ids are looked up in blocks.
+  static constexpr uint32_t kBlockSize = 16;
+  std::optional<StackId>& copy_of(StackId id) { return stacks_[index_of(id) / kBlockSize][index_of(id) % kBlockSize]; }
+
   StringId copy(StringId id) { return to_.intern(from_[id]); }
   std::optional<FrameId> copy(FrameId id);
   ProcessId copy(ProcessId id);
@@ -33,7 +38,7 @@ class ProfileCopier {
   Profile& to_;
   FrameRule rule_;
   absl::flat_hash_map<FrameId, std::optional<FrameId>> frames_;
-  absl::flat_hash_map<StackId, StackId> stacks_;
+  absl::flat_hash_map<uint32_t, std::array<std::optional<StackId>, kBlockSize>> stacks_;
   absl::flat_hash_map<ThreadId, ThreadId> threads_;
   std::vector<StackId> uncopied_;  // Scratch space.
 };

@@ -1,28 +1,15 @@
 #include "analysis/run_times.h"
 
+#include "analysis/recursion.h"
 #include "analysis/statistics.h"
 
 namespace pybpfprof {
 namespace {
 
 PathSet find_outermost_paths(const MatchedRuns& matched) {
-  std::vector<std::vector<uint32_t>> callees(matched.paths.size());
-  for (uint32_t path = 1; path < matched.paths.size(); ++path) callees[matched.paths[path].caller].push_back(path);
-
-  PathSet outermost(matched.paths.size());
-  std::vector<uint32_t> active(matched.functions.size());
-  for (uint32_t path = 0; path != 0 || !callees[0].empty();) {
-    if (callees[path].empty()) {
-      --active[matched.paths[path].function];
-      path = matched.paths[path].caller;
-    } else {
-      const uint32_t callee = callees[path].back();
-      callees[path].pop_back();
-      outermost[callee] = active[matched.paths[callee].function]++ == 0;
-      path = callee;
-    }
-  }
-  return outermost;
+  const auto caller_of = [&](uint32_t path) { return matched.paths[path].caller; };
+  const auto function_of = [&](uint32_t path) { return matched.paths[path].function; };
+  return outermost_calls(matched.paths.size(), matched.functions.size(), caller_of, function_of);
 }
 
 }  // namespace

@@ -65,7 +65,7 @@ void Profile::add(const SampleKey& key, const Weight& weight) {
 
 std::vector<FrameId> Profile::frames_of(StackId stack) const {
   std::vector<FrameId> frames;
-  for (; stack != StackId{}; stack = stacks_[stack].caller) frames.push_back(stacks_[stack].frame);
+  for (; stack != StackId{}; stack = (*this)[stack].caller) frames.push_back((*this)[stack].frame);
   std::ranges::reverse(frames);
   return frames;
 }

@@ -10,6 +10,7 @@
 #include <tuple>
 #include <vector>
 
+#include "base/child_index.h"
 #include "base/intern_table.h"
 #include "profile/recording_info.h"
 #include "profile/state.h"
@@ -58,12 +59,6 @@ struct Frame {
 struct Stack {
   StackId caller{};
   FrameId frame{};
-
-  bool operator==(const Stack&) const = default;
-  template <typename H>
-  friend H AbslHashValue(H hash, const Stack& stack) {
-    return H::combine(std::move(hash), uint64_t{index_of(stack.caller)} << 32 | index_of(stack.frame));
-  }
 };
 
 struct Process {
@@ -130,7 +125,11 @@ class Profile {
   LibraryId intern(const Library& library) { return libraries_.intern(library); }
   FrameId intern(const Frame& frame) { return frames_.intern(frame); }
   FrameId marker(std::string_view bracketed) { return intern(Frame{FrameKind::marker, intern(bracketed)}); }
-  StackId push(StackId caller, FrameId frame) { return stacks_.intern({caller, frame}); }
+  StackId push(StackId caller, FrameId frame) {
+    const auto [stack, added] = stack_ids_.child(index_of(caller), index_of(frame));
+    if (added) stacks_.push_back({caller, frame});
+    return static_cast<StackId>(stack);
+  }
 
   // A process with a known start can rename itself, so the labels that it is given last count.
   ProcessId intern(const Process& process);
@@ -145,7 +144,7 @@ class Profile {
   std::string_view operator[](StringId id) const { return strings_[index_of(id)]; }
   const Library& operator[](LibraryId id) const { return libraries_[id]; }
   const Frame& operator[](FrameId id) const { return frames_[id]; }
-  const Stack& operator[](StackId id) const { return stacks_[id]; }
+  const Stack& operator[](StackId id) const { return stacks_[index_of(id)]; }
   const Process& operator[](ProcessId id) const { return processes_[index_of(id)]; }
   const Thread& operator[](ThreadId id) const { return threads_[index_of(id)]; }
   Process& operator[](ProcessId id) { return processes_[index_of(id)]; }
@@ -154,7 +153,7 @@ class Profile {
   // Indexed by id. They can hold entries that no sample uses.
   const std::deque<std::string>& strings() const { return strings_; }
   const std::vector<Frame>& frames() const { return frames_.values(); }
-  const std::vector<Stack>& stacks() const { return stacks_.values(); }
+  const std::vector<Stack>& stacks() const { return stacks_; }
   const std::vector<Process>& processes() const { return processes_; }
   const std::vector<Thread>& threads() const { return threads_; }
 
@@ -179,7 +178,8 @@ class Profile {
   absl::flat_hash_map<std::string_view, StringId> string_ids_;
   InternTable<LibraryId, Library> libraries_;
   InternTable<FrameId, Frame> frames_;
-  InternTable<StackId, Stack> stacks_;
+  std::vector<Stack> stacks_{1};
+  ChildIndex stack_ids_;
   std::vector<Process> processes_{1};
   std::vector<Thread> threads_{1};
   absl::flat_hash_map<ProcessKey, ProcessId> process_ids_;  // These two are filled only by intern().
