@@ -12,7 +12,7 @@ import statistics
 import struct
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -87,23 +87,24 @@ def workload_source(depth: int, generators: bool = False) -> str:
 
 
 @contextmanager
-def bare_timer(rate: int = FLOOR_RATE) -> Iterator[None]:
+def bare_timer(rate: int, cpus: Iterable[int]) -> Iterator[None]:
     """The perf clock that eBPF profilers use, with no program on it."""
     software, cpu_clock, size = 1, 0, 128
     attributes = struct.pack("IIQQ", software, size, cpu_clock, 1_000_000_000 // rate).ljust(size, b"\0")
     perf_event_open = {"x86_64": 298, "aarch64": 241}[platform.machine()]
-    descriptor = ctypes.CDLL(None).syscall(perf_event_open, attributes, -1, LAST_CPU, -1, 0)
+    timers = [ctypes.CDLL(None).syscall(perf_event_open, attributes, -1, cpu, -1, 0) for cpu in cpus]
     try:
         yield
     finally:
-        os.close(descriptor)
+        for timer in timers:
+            os.close(timer)
 
 
 Gaps = list[tuple[float, float]]  # Start and length.
 
 
 def read_gaps(running: Session) -> Gaps:
-    with bare_timer():
+    with bare_timer(FLOOR_RATE, [LAST_CPU]):
         numbers = running.ask(SLICE)
     return list(zip(numbers[::2], numbers[1::2], strict=True))
 

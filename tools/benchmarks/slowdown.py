@@ -120,7 +120,7 @@ def take_turns(profiled: Session, other: Session, timers: list[int]) -> dict[str
     while time.monotonic() < end:
         for condition in random.sample(list(seconds), len(seconds)):
             switch(timers, condition == "profiled")
-            with bare_timer(RATE) if condition == "timer" else nullcontext():
+            with bare_timer(RATE, os.sched_getaffinity(0)) if condition == "timer" else nullcontext():
                 seconds[condition] += (profiled if condition == "profiled" else other).ask(0)
     return seconds
 
