@@ -12,10 +12,10 @@ struct ancestry {
 };
 
 static long try_parent(__u32 generation, struct ancestry* line) {
-  struct task_struct* leader = line->task->group_leader;
-  const __u32 pid = visible_id(leader);
+  struct task_struct* task = line->task;
+  const __u32 pid = visible_pid(task);
   line->wanted = is_wanted(pid);
-  line->task = leader->real_parent;
+  line->task = BPF_CORE_READ(task, group_leader, real_parent);
   return line->wanted || !pid || !settings.follow_forks;
 }
 
@@ -31,8 +31,9 @@ int scan(struct bpf_iter__task* context) {
   struct task_struct* task = context->task;
   if (!task || !is_live_user_task(task)) return 0;
   if (!shared.pid_namespace) {
-    struct pid* own = bpf_get_current_task_btf()->thread_pid;
-    shared.pid_level = own->level;
+    struct task_struct* profiler = bpf_get_current_task_btf();
+    struct pid* own = BPF_CORE_READ(profiler, thread_pid);
+    shared.pid_level = BPF_CORE_READ(own, level);
     struct upid* number = number_at_our_level(own);
     shared.pid_namespace = (__u64)BPF_CORE_READ(number, ns);
   }
@@ -73,7 +74,7 @@ int BPF_PROG(on_exit, struct task_struct* task) {
   struct exit_event event = {header_of(EVENT_THREAD_EXIT, task, process->instance), process->missed};
   if (settings.record_waits) drop_pooled_waits(bpf_task_storage_get(&wait_clocks, task, NULL, 0));
 
-  if (task->signal->live.counter > 0) {
+  if (BPF_CORE_READ(task, signal, live.counter) > 0) {
     if (bpf_map_lookup_elem(&interpreters, &event.header.instance)) send_lifecycle(&event, sizeof event.header, false);
     return 0;
   }

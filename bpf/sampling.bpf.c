@@ -14,8 +14,11 @@ static __always_inline long read_kernel_stack(void* context, void* task, void* d
 
 // The process may have loaded libpython since user space last looked.
 static __always_inline void watch_unrecognised(struct task_struct* task, struct process* process) {
-  if (!process || process->executable_pages == task->mm->exec_vm) return;
-  process->executable_pages = task->mm->exec_vm;
+  if (!process) return;
+  struct mm_struct* memory = (struct mm_struct*)process->memory;
+  const __u64 pages = BPF_CORE_READ(memory, exec_vm);
+  if (process->executable_pages == pages) return;
+  process->executable_pages = pages;
   struct event_header event = header_of(EVENT_NEW_CODE_PAGES, task, process->instance);
   send_data(&event, sizeof event, true);
 }

@@ -1,4 +1,7 @@
 // Which tasks are targets, and the table of their processes.
+//
+// Pointers in a task are read with BPF_CORE_READ, unless each sample needs them. For a plain load the verifier
+// searches all of the kernel's types by name, which takes two milliseconds on each path that leads to it.
 #pragma once
 
 #include "bpf/maps.h"
@@ -12,14 +15,21 @@ static __always_inline struct upid* number_at_our_level(struct pid* pid) {
   return (void*)&pid->numbers[0] + level * bpf_core_type_size(struct upid);
 }
 
+static __always_inline __u32 id_at_our_level(struct pid* pid) {
+  if (BPF_CORE_READ(pid, level) < shared.pid_level) return 0;
+  struct upid* number = number_at_our_level(pid);
+  return (__u64)BPF_CORE_READ(number, ns) == shared.pid_namespace ? BPF_CORE_READ(number, nr) : 0;
+}
+
 // The task's id in the profiler's PID namespace. 0 if it is in neither that nor one below it.
 static __always_inline __u32 visible_id(struct task_struct* task) {
   if (!shared.pid_namespace) return 0;
-  if (shared.pid_level == 0) return task->pid;
-  struct pid* pid = task->thread_pid;
-  if (pid->level < shared.pid_level) return 0;
-  struct upid* number = number_at_our_level(pid);
-  return (__u64)BPF_CORE_READ(number, ns) == shared.pid_namespace ? BPF_CORE_READ(number, nr) : 0;
+  return shared.pid_level == 0 ? task->pid : id_at_our_level(BPF_CORE_READ(task, thread_pid));
+}
+
+// The same for its process.
+static __always_inline __u32 visible_pid(struct task_struct* task) {
+  return id_at_our_level(BPF_CORE_READ(task, group_leader, thread_pid));
 }
 
 static __always_inline struct event_header header_of(enum event_kind kind, struct task_struct* task, __u64 instance) {
@@ -83,22 +93,23 @@ static __always_inline struct process* process_of(struct task_struct* task) {
 
 // Completes `event` and sends it. Forks are many and mostly inherit, so they alone do not wake user space.
 static __always_inline void announce(struct task_struct* task, struct process* process, struct process_event* event) {
-  struct task_struct* leader = task->group_leader;
+  struct task_struct* leader = BPF_CORE_READ(task, group_leader);
   event->header = header_of(EVENT_PROCESS, task, process->instance);
-  if (is_live_user_task(leader)) event->header.tid = process->pid;
+  if (!(BPF_CORE_READ(leader, flags) & PF_EXITING)) event->header.tid = process->pid;
   event->pid = process->pid;
-  copy_name(event->name, leader);
+  BPF_CORE_READ_INTO(&event->name, leader, comm);
   process->announced = send_lifecycle(event, sizeof *event, event->origin != ORIGIN_FORK);
 }
 
 // Makes the task's process a new instance. `parent` is the one that forked, or that an exec replaces.
 static __noinline void track(struct task_struct* task, enum process_origin origin, __u64 parent) {
   const __u32 tgid = task->tgid;
+  struct mm_struct* memory = BPF_CORE_READ(task, mm);
   struct process fresh = {
       .instance = __sync_fetch_and_add(&shared.last_instance, 1) + 1,
-      .memory = (__u64)task->mm,
-      .executable_pages = task->mm->exec_vm,
-      .pid = visible_id(task->group_leader),
+      .memory = (__u64)memory,
+      .executable_pages = BPF_CORE_READ(memory, exec_vm),
+      .pid = visible_pid(task),
   };
   const long error = bpf_map_update_elem(&processes, &tgid, &fresh, origin == ORIGIN_FOUND ? BPF_NOEXIST : BPF_ANY);
   struct process* process = process_of(task);

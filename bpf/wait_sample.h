@@ -5,9 +5,11 @@
 #include "bpf/wait_clock.h"
 
 static __noinline enum thread_state state_of_descriptor(struct task_struct* task, __u32 descriptor) {
-  const struct fdtable* table = task->files->fdt;
+  const struct fdtable* table = BPF_CORE_READ(task, files, fdt);
   struct file* file = NULL;
-  if (descriptor < table->max_fds) bpf_probe_read_kernel(&file, sizeof(void*), table->fd + descriptor);
+  if (descriptor < BPF_CORE_READ(table, max_fds)) {
+    bpf_probe_read_kernel(&file, sizeof(void*), BPF_CORE_READ(table, fd) + descriptor);
+  }
   return (BPF_CORE_READ(file, f_inode, i_mode) & S_IFMT) == S_IFSOCK ? STATE_NETWORK : STATE_FILE;
 }
 
