@@ -105,7 +105,7 @@ static __always_inline __u64 at_most(__u64 value, __u64 limit) {
   return value;
 }
 
-// The verifier follows both sides of every branch, and its time is most of the profiler's start. So inside loops
+// The verifier follows both sides of every branch, and every start waits for it. So inside loops
 // these two stand in for at_most().
 static __always_inline __u64 least(__u64 one, __u64 other) {
   __s64 sign = one - other;
