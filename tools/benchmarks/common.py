@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from interpreters import find_python
+from interpreters import CACHE, find_python
 
 ROOT = Path(__file__).resolve().parents[2]
 PROGRAM = Path(os.environ.get("PYBPFPROF_BUILD", ROOT / "build")) / "pybpfprof"
@@ -47,8 +47,12 @@ def py_spy(rate: int, *options: str) -> Profiler:
     return Profiler(" ".join(["py-spy", *options]), command, "reads" if "--nonblocking" in options else "stops")
 
 
-def austin(rate: int) -> Profiler:
-    return Profiler("Austin", [TOOLS / "austin", "-i", 1_000_000 // rate, "-o", "out", "-p", 1], "reads")
+def austins(rate: int) -> list[Profiler]:
+    options = ["-i", 1_000_000 // rate, "-o", "out", "-p", 1]
+    return [
+        Profiler(subprocess.check_output([program, "--version"], text=True).strip(), [program, *options], "reads")
+        for program in (CACHE / "austin" / "bin" / "austin", TOOLS / "austin")
+    ]
 
 
 def standard_library(rate: int) -> Profiler:

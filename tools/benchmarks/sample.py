@@ -22,7 +22,7 @@ from common import (
     Kind,
     Profiler,
     Session,
-    austin,
+    austins,
     cpu_seconds,
     opentelemetry,
     ours,
@@ -177,7 +177,7 @@ def compare(folder: str, version: str, peers: list[Profiler], native: bool = Fal
 def run() -> None:
     nonblocking = py_spy(RATE, "--nonblocking")
     with tempfile.TemporaryDirectory() as folder:
-        user_space = [austin(RATE), nonblocking, py_spy(RATE), py_spy(RATE, "--native")]
+        user_space = [*austins(RATE), nonblocking, py_spy(RATE), py_spy(RATE, "--native")]
         compare(folder, "3.13", [*opentelemetry(RATE), *user_space], native=True)
         compare(folder, "3.15", [standard_library(RATE)])
         for version in ("3.12", "3.11", "3.8"):
