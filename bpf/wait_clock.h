@@ -12,6 +12,8 @@ enum {
   SHORTEST_CLASS = 16000,
   SAMPLING_SLACK = 3,  // In periods.
   STRIDE_WINDOW = 64,  // In stacks, or in periods.
+  CALM_SWITCHES = 3,   // So many in a row, each this many times later than the stride expects, end a burst.
+  CALM_FACTOR = 8,
 };
 
 struct wait_clock {
@@ -27,6 +29,7 @@ struct wait_clock {
   __u64 window_start;
   __u64 pooled;  // The sum of the pools.
   __u32 window_switches;
+  __u32 calm_switches;
   __u32 stride;        // One stack is taken in this many waits.
   __u32 blame_factor;  // 0 unless the thread left its CPU holding the GIL.
   __u32 in_gil_queue;
@@ -60,8 +63,12 @@ static __always_inline struct wait_clock* wait_clock_of(struct task_struct* task
 // Aims at one stack a period. The choice is random, so that it cannot fall in step with the thread's own loop.
 static __always_inline bool wants_stack(struct wait_clock* clock, __u64 now) {
   const __u64 elapsed = now - clock->window_start;
-  if (++clock->window_switches >= STRIDE_WINDOW * clock->stride || elapsed > STRIDE_WINDOW * settings.period) {
-    const __u32 per_period = clock->window_switches * settings.period / (elapsed + 1);
+  const bool is_calm = (now - clock->began) * clock->stride > CALM_FACTOR * settings.period;
+  clock->calm_switches = is_calm ? clock->calm_switches + 1 : 0;
+  const bool burst_ended = clock->calm_switches >= CALM_SWITCHES;
+  if (burst_ended || ++clock->window_switches >= STRIDE_WINDOW * clock->stride ||
+      elapsed > STRIDE_WINDOW * settings.period) {
+    const __u32 per_period = burst_ended ? 1 : clock->window_switches * settings.period / (elapsed + 1);
     clock->stride = per_period ? per_period : 1;
     clock->window_switches = 0;
     clock->window_start = now;

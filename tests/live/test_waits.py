@@ -143,6 +143,24 @@ def test_totals_stay_unbiased_when_stacks_are_thinned(tmp_path):
     assert parent.under("ping_pong").total() == pytest.approx(lived, abs=0.03 * lived + lost)
 
 
+@pytest.mark.timing
+def test_waits_after_a_burst_of_switches_keep_their_stacks(tmp_path):
+    # The parked threads make visits of sleepers rare, which would otherwise find these waits.
+    script = """
+import threading, time
+def burst():
+    for _ in range(3000): time.sleep(1e-6)
+def calm():
+    for _ in range(20): time.sleep(0.003)
+def both(): burst(); calm()
+for _ in range(2000): threading.Thread(target=time.sleep, args=(100,), daemon=True).start()
+for _ in range(5):
+    thread = threading.Thread(target=both); thread.start(); thread.join()
+"""
+    stacks = record(tmp_path, "--mode", "wall", "-r", 97, "--", PYTHON, "-c", script).stacks
+    assert stacks.under("calm").total() >= 0.75 * 5 * 20 * 0.003 * 97
+
+
 def test_cpu_mode_attaches_nothing_to_the_scheduler(tmp_path, spawn):
     target = start(spawn, PYTHON, "spin")
     links = {}
