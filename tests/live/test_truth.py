@@ -6,13 +6,15 @@ import call_tree
 import pytest
 from harness import TARGETS, record
 from interpreters import VERSIONS
+from known_stack import IN_GUEST
 
 # The profiler and its target are on different cores, where the peers' stacks tear.
 FIRST_CPU, LAST_CPU = min(os.sched_getaffinity(0)), max(os.sched_getaffinity(0))
 APART = {"prefix": ["taskset", "-c", FIRST_CPU]}
 ON_LAST_CPU = ["taskset", "-c", LAST_CPU]
-RATE = os.environ.get("PYBPFPROF_TEST_RATE", "9973")
-SECONDS = os.environ.get("PYBPFPROF_TEST_SECONDS", "1")
+# Under emulation, interrupts at the higher rate would leave the target no time to run.
+RATE = os.environ.get("PYBPFPROF_TEST_RATE", "499" if IN_GUEST else "9973")
+SECONDS = os.environ.get("PYBPFPROF_TEST_SECONDS", "6" if IN_GUEST else "1")
 
 
 def test_no_stack_that_never_existed(tmp_path, version, python):
