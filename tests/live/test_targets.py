@@ -64,11 +64,12 @@ def test_subprocesses_old_and_new(tmp_path, spawn, follows):
         PYTHON,
         "-c",
         "import os, subprocess, sys\n"
-        f"old = subprocess.Popen([sys.executable, '-c', {named_burner('old', 1)!r}])\n"
+        f"old = subprocess.Popen([sys.executable, '-c', {named_burner('old', 30)!r}])\n"
         "input()\n"
         f"if os.fork() == 0: exec({named_burner('forked', 0.1)!r}); os._exit(0)\n"
         "shell = ['sh', '-c', '\"$@\"; true', 'sh']\n"
         f"subprocess.run([*shell, sys.executable, '-c', {named_burner('grandchild', 0.1)!r}])\n"
+        "old.kill()\n"
         f"os.execv(sys.executable, ['python', '-c', {named_burner('replaced', 0.1)!r}])",
     )
     parent.stdout.readline()
